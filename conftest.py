@@ -1,0 +1,22 @@
+"""Settings shared by the unit tests and the notebooks that nbval runs."""
+
+import os
+
+from hypothesis import settings
+from nbval.kernel import RunningKernel
+
+# Kernels inherit this. Tests run one to a core, so further threads only get in the way.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# With another backend set, pyplot figures would not reach a notebook's output.
+os.environ.pop("MPLBACKEND", None)
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
+settings.load_profile("seeded")
+
+
+def execute_with_history(self, code, allow_stdin=None):
+    """A trailing semicolon silences a cell only if IPython keeps history, which nbval turns off."""
+    return self.kc.execute(code, store_history=True, allow_stdin=False, stop_on_error=False)
+
+
+RunningKernel.execute_cell_input = execute_with_history

@@ -1,0 +1,5 @@
+"""Lets `python -m mlecourse` stand for the command."""
+
+from .cli import main
+
+raise SystemExit(main())

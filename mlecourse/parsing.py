@@ -1,0 +1,249 @@
+"""Reads typed formulas into SymPy through a whitelist: no text is ever executed."""
+
+import ast
+import operator
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import sympy as sp
+
+from .notation import STATISTICS, i, indexed, n, statistic, total
+
+MAX_CHARACTERS = 4000
+MAX_DEPTH = 100
+MAX_BITS = 20_000  # of an exact number; 9^9^9 would otherwise fill the memory
+MAX_ARGUMENT = 10_000  # of a factorial and its like
+
+CONSTANTS = {"pi": sp.pi, "e": sp.E, "E": sp.E, "oo": sp.oo, "inf": sp.oo}
+CONSTANTS |= {"EulerGamma": sp.EulerGamma}
+_SYMPY_NAMES = """exp log sqrt Abs sign Max Min floor ceiling sin cos tan asin acos atan sinh cosh
+    tanh asinh acosh atanh erf erfc gamma loggamma digamma trigamma polygamma beta factorial
+    binomial zeta besseli besselk Eq Ne And Or Not Piecewise Rational"""
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **{name.lower(): getattr(sp, name) for name in _SYMPY_NAMES.split()},
+    "ln": sp.log,
+    "ceil": sp.ceiling,
+    "choose": sp.binomial,
+    "lgamma": sp.loggamma,
+    "arcsin": sp.asin,
+    "arccos": sp.acos,
+    "arctan": sp.atan,
+    "sech": lambda z: 1 / sp.cosh(z),
+    "expit": lambda z: 1 / (1 + sp.exp(-z)),
+    "logit": lambda p: sp.log(p / (1 - p)),
+    "normcdf": lambda z: (1 + sp.erf(z / sp.sqrt(2))) / 2,
+    "indicator": lambda condition: sp.Piecewise((1, condition), (0, True)),
+}
+_GROWING = {"gamma", "loggamma", "lgamma", "digamma", "trigamma", "polygamma", "beta"}
+_GROWING |= {"factorial", "binomial", "choose", "zeta", "besseli", "besselk"}
+_OPERATORS: dict[type, Callable[..., Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.USub: operator.neg,
+    ast.UAdd: operator.pos,
+    ast.BitAnd: sp.And,
+    ast.BitOr: sp.Or,
+    ast.And: sp.And,
+    ast.Or: sp.Or,
+    ast.Not: sp.Not,
+    ast.Invert: sp.Not,
+    ast.Lt: sp.Lt,
+    ast.LtE: sp.Le,
+    ast.Gt: sp.Gt,
+    ast.GtE: sp.Ge,
+    ast.Eq: sp.Eq,
+    ast.NotEq: sp.Ne,
+}
+_SPELLINGS = {"^": "**", "²": "**2", "³": "**3", "−": "-", "–": "-", "×": "*", "·": "*", "∞": "oo"}
+_SPELLINGS |= {"≤": "<=", "≥": ">=", "√": "sqrt", "\N{COMBINING MACRON}": "bar"}
+_NAME = re.compile(r"(?<![\w.])[^\W\d]\w*")
+_KEYWORDS = {"and", "or", "not", "True", "False"}
+
+
+def parse(formula: Any, symbols: Mapping[str, sp.Symbol], columns: Iterable[str] = ()) -> sp.Expr:
+    """Read text, a number or a SymPy expression, in terms of the declared `symbols`.
+
+    Naming `columns` allows formulas about a sample: n, x[i], xbar, Sum(f, (i, 1, n)) and so on.
+    """
+    if not isinstance(formula, str | int | float | sp.Basic):
+        raise ValueError(f"A formula is text or a SymPy expression, not {type(formula).__name__}.")
+    # A SymPy object goes through its text, so its symbols are matched by name and checked too.
+    text = _as_text(formula) if isinstance(formula, sp.Basic) else str(formula)
+    result = _Reader(symbols, tuple(columns)).read(_syntax_tree(text))
+    if not isinstance(result, sp.Expr):
+        raise ValueError(f"{text!r} is a condition or a list, where a formula is needed.")
+    if result.has(sp.zoo, sp.nan):
+        raise ValueError(f"{text!r} divides by zero or takes the logarithm of zero.")
+    return result
+
+
+def _as_text(formula: sp.Basic) -> str:
+    """The text of a SymPy object, in which Euler's number cannot be taken for a declared E."""
+    return sp.sstr(formula.xreplace({sp.E: sp.Symbol("exp(1)")}), full_prec=False)
+
+
+def _syntax_tree(text: str) -> ast.expr:
+    if len(text) > MAX_CHARACTERS:
+        raise ValueError(f"The formula has {len(text)} characters; the limit is {MAX_CHARACTERS}.")
+    source = " ".join(text.translate(str.maketrans(_SPELLINGS)).split())
+    _check_typing(source)
+    # A leading underscore lets a name be one of Python's keywords, as lambda is.
+    source = _NAME.sub(lambda name: name[0] if name[0] in _KEYWORDS else f"_{name[0]}", source)
+    try:
+        return ast.parse(source, mode="eval").body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        raise ValueError(f"Cannot read {text!r}: look for a missing or extra operator.") from None
+
+
+def _check_typing(source: str) -> None:
+    """Name the common typing slips, which Python would report as a bare syntax error."""
+    if not source:
+        raise ValueError("The formula is empty.")
+    for left, right in ("()", "[]"):
+        if (opened := source.count(left)) != (closed := source.count(right)):
+            raise ValueError(
+                f"The brackets do not match: {opened} '{left}' and {closed} '{right}'."
+            )
+    slips = {
+        r"[\\{}$]": "Type plain text, not LaTeX: a/b, x^2, sqrt(x), with round brackets.",
+        r"!(?!=)": "Write factorial(x) for x!.",
+        r"(?<![<>=!])=(?!=)": "Give only the right-hand side, without '='.",
+        r"#": "A formula cannot contain '#'.",
+        r"(?<![\w.])\d+\.?\d*(?![eE][-+]?\d)(?:[^\W\d]\w*| ?\()|[)\]] ?(?!and |or )[\w(]+": (
+            "A multiplication sign is missing in '{}': write 2*x, not 2x."
+        ),
+    }
+    for pattern, advice in slips.items():
+        if found := re.search(pattern, source):
+            raise ValueError(advice.format(found[0]))
+
+
+def _spelled_out(name: str) -> str:
+    """theta for θ."""
+    words = unicodedata.name(name[0], "").split()
+    if words[:1] != ["GREEK"]:
+        return name
+    letter = words[-1].replace("LAMDA", "LAMBDA")
+    return (letter.title() if "CAPITAL" in words else letter.lower()) + name[1:]
+
+
+def _power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
+    bits = max((max(abs(r.p), r.q).bit_length() for r in base.atoms(sp.Rational)), default=1)
+    constant = exponent.as_coeff_Add()[0]
+    if constant.is_Rational and bits * abs(constant) > MAX_BITS:
+        raise ValueError("A power in the formula is too large to work with.")
+    return base**exponent
+
+
+@dataclass(frozen=True)
+class _Reader:
+    symbols: Mapping[str, sp.Symbol]
+    columns: tuple[str, ...]
+    indices: tuple[sp.Symbol, ...] = ()  # of the sums that enclose the node being read
+
+    def read(self, node: ast.expr, depth: int = 0) -> Any:
+        if depth > MAX_DEPTH:
+            raise ValueError(f"The formula is nested more than {MAX_DEPTH} deep.")
+        try:
+            value = self.build(node, depth + 1)
+            if isinstance(node, ast.Call | ast.BinOp) and getattr(value, "is_number", False):
+                _check_size(value)
+        except (TypeError, AttributeError, IndexError, ArithmeticError, NotImplementedError):
+            text = re.sub(r"\b_", "", ast.unparse(node))
+            raise ValueError(f"Cannot make sense of {text!r}: check its arguments.") from None
+        return value
+
+    def build(self, node: ast.expr, depth: int) -> Any:
+        def read(child: ast.expr) -> Any:
+            return self.read(child, depth)
+
+        match node:
+            case ast.Constant(bool(value)):
+                return sp.true if value else sp.false
+            case ast.Constant(int(value) | float(value)):
+                return sp.Rational(repr(value))
+            case ast.Name(name):
+                return self.name(name[1:])
+            case ast.BinOp(left, ast.Pow(), right):
+                return _power(read(left), read(right))
+            case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
+                return _OPERATORS[type(op)](read(left), read(right))
+            case ast.UnaryOp(sign, operand):
+                return _OPERATORS[type(sign)](read(operand))
+            case ast.BoolOp(join, values):
+                return _OPERATORS[type(join)](*map(read, values))
+            case ast.Compare(left, ops, rest) if all(type(op) in _OPERATORS for op in ops):
+                pairs = zip(ops, pairwise(map(read, [left, *rest])), strict=True)
+                return sp.And(*(_OPERATORS[type(op)](a, b) for op, (a, b) in pairs))
+            case ast.Tuple(items):
+                return sp.Tuple(*map(read, items))
+            case ast.Subscript(ast.Name(name), index) if name[1:] in self.columns:
+                return indexed(self.column(name[1:]), read(index))
+            case ast.Call(ast.Name(name), arguments, []):
+                return self.call(_spelled_out(name[1:]), arguments, depth)
+        raise TypeError
+
+    def column(self, name: str) -> sp.Symbol:
+        return self.symbols.get(name, sp.Symbol(name, real=True))
+
+    def name(self, name: str) -> sp.Expr:
+        if name in self.columns:
+            if self.indices:
+                return indexed(self.column(name), self.indices[-1])
+            raise ValueError(f"{name} is a whole sample: use {name}bar, or {name}[i] in a Sum.")
+        sample = {c + k: statistic(c, k) for c in self.columns for k in STATISTICS}
+        sample |= {"n": n} if self.columns else {}
+        names = {**CONSTANTS, **sample, **self.symbols, **{k.name: k for k in self.indices}}
+        for spelling in (name, _spelled_out(name)):
+            if spelling in names:
+                return names[spelling]
+        if name == "i" and self.columns:
+            raise ValueError("The index i has a meaning only inside Sum(..., (i, 1, n)).")
+        declared = ", ".join(dict.fromkeys([*self.symbols, *sample])) or "none"
+        raise ValueError(f"Unknown name {name!r}. The declared names are: {declared}.")
+
+    def call(self, name: str, nodes: list[ast.expr], depth: int) -> Any:
+        function = name.lower()
+        if self.columns and function in ("sum", "sigma", "product", "prod", "mean"):
+            if name in self.symbols:
+                raise ValueError(f"A multiplication sign is missing: write {name}*(...).")
+            return self.over_sample(function, nodes, depth)
+        match nodes:
+            case [ast.Name(column)] if column[1:] in self.columns and function in STATISTICS:
+                return statistic(column[1:], function)
+        if function not in FUNCTIONS:
+            if name in self.symbols or name in ("n", "pi"):
+                raise ValueError(f"A multiplication sign is missing: write {name}*(...).")
+            raise ValueError(f"Unknown function {name!r}. Known: {', '.join(sorted(FUNCTIONS))}.")
+        arguments = [self.read(node, depth) for node in nodes]
+        if function in _GROWING and any(a.is_number and abs(a) > MAX_ARGUMENT for a in arguments):
+            raise ValueError(f"A number given to {name} is above the limit of {MAX_ARGUMENT}.")
+        return FUNCTIONS[function](*arguments)
+
+    def over_sample(self, function: str, nodes: list[ast.expr], depth: int) -> sp.Expr:
+        match nodes:
+            case [term]:
+                index, ends = i, [sp.S.One, n]
+            case [term, ast.Tuple([ast.Name(name), low, high])]:
+                index = sp.Symbol(name[1:], positive=True, integer=True)
+                ends = [self.read(low, depth), self.read(high, depth)]
+            case _:
+                raise ValueError("Write a sum as Sum(x[i], (i, 1, n)), or for short sum(x).")
+        body = _Reader(self.symbols, self.columns, (*self.indices, index)).read(term, depth)
+        if function == "mean":
+            return total(body.xreplace({index: i})) / n
+        return (sp.Product if function.startswith("prod") else sp.Sum)(body, (index, *ends))
+
+
+def _check_size(number: sp.Expr) -> None:
+    """Refuse a tower such as exp(exp(exp(99))) at its first step, before SymPy evaluates it."""
+    if number.has(sp.Sum, sp.Product):
+        raise ValueError("A sum must run over the sample: (i, 1, n).")
+    if number.is_finite and abs(number.evalf(5)) > 1e300:
+        raise ValueError("A number in the formula is too large to work with.")

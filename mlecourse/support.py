@@ -1,0 +1,99 @@
+"""Narrows a support to where a Piecewise density is not zero."""
+
+from collections.abc import Mapping
+from itertools import pairwise
+
+import sympy as sp
+from sympy.core.relational import Relational
+
+from .ranges import Range
+
+Point = Mapping[sp.Symbol, sp.Expr]
+
+
+def narrow(
+    density: sp.Expr, x: sp.Symbol, support: Range, points: list[Point]
+) -> tuple[sp.Expr, Range]:
+    """The density without its zero branch, and the support that is left.
+
+    The conditions cut the line into cells. Which cells are live is read off at some `points` of
+    the parameter space, and must be the same at all of them.
+    """
+    folded = sp.piecewise_fold(density)
+    if not isinstance(folded, sp.Piecewise):
+        return density, support
+    if folded.args[-1].cond is not sp.true:
+        folded = sp.Piecewise(*folded.args, (0, True))
+    if all(piece != 0 for piece, _ in folded.args):
+        return density, support
+    conditions = [c for c in sp.ordered(folded.atoms(Relational)) if c.has(x)]
+    cuts = [cut for condition in conditions for cut in _cuts(condition.lhs - condition.rhs, x)]
+    found = [_narrow_at(folded, x, support, cuts, point) for point in points]
+    results = {result for result in found if result}
+    if len(results) > 1:
+        raise ValueError(
+            "Which branch of the Piecewise ends the support depends on the parameters. "
+            'State the ends in `support`, such as "[Max(0, a), b]", and leave out the zero branch.'
+        )
+    return results.pop() if results else (density, support)
+
+
+def _cuts(difference: sp.Expr, x: sp.Symbol) -> list[sp.Expr]:
+    """Where a condition on x can change from true to false."""
+    if bars := [a for a in sp.ordered(difference.atoms(sp.Abs)) if a.has(x)]:
+        sides = (difference.xreplace({bars[0]: side * bars[0].args[0]}) for side in (1, -1))
+        return [cut for side in sides for cut in _cuts(side, x)]
+    polynomial = difference.as_poly(x)
+    if polynomial is None or polynomial.degree() > 2:
+        raise ValueError(f"Write each condition as a bound on {x}, such as {x} > 0.")
+    return [root for root in sp.ordered(sp.roots(polynomial)) if root.is_real is not False]
+
+
+def _narrow_at(
+    density: sp.Piecewise, x: sp.Symbol, support: Range, cuts: list[sp.Expr], point: Point
+) -> tuple[sp.Expr, Range] | None:
+    first, last = support.low.subs(point), support.high.subs(point)
+    by_value = {cut.subs(point): cut for cut in [*cuts, support.low, support.high]}
+    marks = sorted(v for v in by_value if v.is_extended_real and first <= v <= last)
+    cells: list[tuple[sp.Expr, Range]] = []  # a value of x in the cell, and the cell
+    for mark in marks:
+        left_out = (mark == first and not support.closed_low) or (
+            mark == last and not support.closed_high
+        )
+        if not left_out and (mark.is_integer or not support.integer):
+            cells.append((mark, Range(by_value[mark], by_value[mark], True, True)))
+    for a, b in pairwise(marks):
+        low, high = by_value[a], by_value[b]
+        if support.integer:
+            inside = sp.floor(a) + 1 if a.is_finite else sp.Min(sp.ceiling(b) - 1, 0)
+            cell = Range(sp.floor(low) + 1, sp.ceiling(high) - 1, a.is_finite, b.is_finite)
+        else:
+            inside = (sp.Max(a, sp.Min(b, 0) - 1) + sp.Min(b, sp.Max(a, 0) + 1)) / 2
+            cell = Range(low, high, False, False)
+        if inside < b:
+            cells.append((inside, cell))
+    cells.sort(key=lambda cell: cell[0])
+
+    def holds(condition: sp.Basic, value: sp.Expr) -> bool:
+        return condition.subs(point).subs(x, value) is sp.true
+
+    def branch(value: sp.Expr) -> sp.Expr:
+        return next(piece for piece, condition in density.args if holds(condition, value))
+
+    live = [k for k, (value, _) in enumerate(cells) if branch(value) != 0]
+    if not live:
+        return None
+    cells = cells[live[0] : live[-1] + 1]
+    settled = {}
+    for condition in density.atoms(Relational):
+        truths = {holds(condition, value) for value, _ in cells}
+        if condition.has(x) and len(truths) == 1:
+            settled[condition] = sp.true if truths.pop() else sp.false
+    narrowed = density.xreplace(settled)
+    if isinstance(narrowed, sp.Piecewise) and len(live) == len(cells):  # no gap inside
+        *others, (piece, _) = [pair for pair in narrowed.args if pair.expr != 0]
+        narrowed = sp.Piecewise(*others, (piece, True))
+    left, right = cells[0][1], cells[-1][1]
+    return narrowed, Range(
+        left.low, right.high, left.closed_low, right.closed_high, support.integer
+    )
