@@ -80,7 +80,7 @@ def _walk(expr: sp.Basic, values: Values) -> Any:
     if isinstance(expr, sp.Sum | sp.Product):
         return _over_sample(expr, values)
     if isinstance(expr, sp.Piecewise):
-        result = np.float64(np.nan)
+        result: Any = np.float64(np.nan)
         for piece, condition in reversed(expr.args):
             result = np.where(_walk(condition, values), _walk(piece, values), result)
         return result

@@ -59,7 +59,7 @@ class Model:
     ) -> None:
         if not isinstance(params, Mapping) or not 1 <= len(params) <= MAX_PARAMETERS:
             raise ValueError(
-                f'params must give the ranges of 1 to {MAX_PARAMETERS} parameters: {{"p": "[0, 1]"}}.'
+                f'params must map 1 to {MAX_PARAMETERS} names to ranges, like {{"p": "[0, 1]"}}.'
             )
         self.variable = variable
         self.covariates = (covariates,) if isinstance(covariates, str) else tuple(covariates)

@@ -26,7 +26,8 @@ _CATALOGUE: dict[str, tuple[Any, ...]] = {
         COUNTS,
     ),
     "zero_inflated_poisson": (
-        "Piecewise((w + (1 - w) * exp(-lambda), x == 0), ((1 - w) * lambda^x * exp(-lambda) / factorial(x), True))",
+        "Piecewise((w + (1 - w) * exp(-lambda), x == 0), "
+        "((1 - w) * lambda^x * exp(-lambda) / factorial(x), True))",
         {"w": "[0, 1)", "lambda": POSITIVE},
         COUNTS,
     ),
@@ -78,7 +79,8 @@ _CATALOGUE: dict[str, tuple[Any, ...]] = {
         REAL,
     ),
     "student_t": (
-        "gamma((nu + 1)/2) / (gamma(nu/2) * sqrt(nu*pi) * sigma) * (1 + ((x - mu)/sigma)^2 / nu)^(-(nu + 1)/2)",
+        "gamma((nu + 1)/2) / (gamma(nu/2) * sqrt(nu*pi) * sigma) "
+        "* (1 + ((x - mu)/sigma)^2 / nu)^(-(nu + 1)/2)",
         {"mu": REAL, "sigma": POSITIVE, "nu": POSITIVE},
         REAL,
     ),

@@ -68,7 +68,8 @@ def _total(model: "Model", values: Values) -> tuple[float, float]:
     else:
         unsure = np.isclose(rule.x, low, 1e-12, 1e-60) | np.isclose(rule.x, high, 1e-12, 1e-60)
         unsure |= np.abs(rule.x) > 1e20
-    return rule.weight.sum(), 1e-6 + min(5 * rule.weight[unsure].sum(), 0.05)
+    sign = np.where(compute(model.density, {**values, model.variable: rule.x}) < 0, -1, 1)
+    return np.sum(sign * rule.weight), 1e-6 + min(5 * rule.weight[unsure].sum(), 0.05)
 
 
 def _why_not(model: "Model", wrong: list[tuple[Values, float]]) -> str:

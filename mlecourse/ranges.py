@@ -42,7 +42,7 @@ class Range:
         return above & below & (np.floor(x) == x if self.integer else True)
 
     def draw(
-        self, rng: np.random.Generator, size: Any, values: Values | None = None, spread: float = 1
+        self, rng: np.random.Generator, size: Any, values: Values | None = None, spread: Any = 1
     ) -> Any:
         """Random points inside: of order 1 from an end, and more extreme as `spread` grows."""
         low, high = self.ends(values)

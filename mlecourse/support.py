@@ -1,6 +1,6 @@
 """Narrows a support to where a Piecewise density is not zero."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
 import sympy as sp
@@ -12,7 +12,7 @@ Point = Mapping[sp.Symbol, sp.Expr]
 
 
 def narrow(
-    density: sp.Expr, x: sp.Symbol, support: Range, points: list[Point]
+    density: sp.Expr, x: sp.Symbol, support: Range, points: Sequence[Point]
 ) -> tuple[sp.Expr, Range]:
     """The density without its zero branch, and the support that is left.
 
