@@ -15,15 +15,10 @@ def _parser() -> argparse.ArgumentParser:
     lab = commands.add_parser(
         "lab",
         help="open the course in JupyterLab",
-        description="Open the course in JupyterLab. Other options, after DIR, go to JupyterLab.",
+        usage="mlecourse lab [DIR] [--solutions] [--copy-only] [JupyterLab's options]",
+        description="Open your copy of the course, which is kept in DIR, in JupyterLab. "
+        "DIR is by default the checkout or, outside one, my-course.",
         allow_abbrev=False,
-    )
-    lab.add_argument(
-        "folder",
-        metavar="DIR",
-        nargs="?",
-        type=Path,
-        help="where your copy is kept (default: the checkout, or else my-course)",
     )
     lab.add_argument("--solutions", action="store_true", help="copy the worked solutions too")
     lab.add_argument("--copy-only", action="store_true", help="do not start JupyterLab")
@@ -35,7 +30,7 @@ def _parser() -> argparse.ArgumentParser:
 def _lab(args: argparse.Namespace) -> None:
     from .lab import open_course
 
-    open_course(args.folder, args.solutions, args.copy_only, args.others)
+    open_course(args.others, args.solutions, args.copy_only)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

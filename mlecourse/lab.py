@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
 
 START_PAGE = "lectures/start-here.ipynb"
@@ -39,12 +40,15 @@ def copy_course(folder: Path, solutions: bool = False) -> str:
     return "\n".join(lines + kept)
 
 
-def open_course(
-    folder: Path | None, solutions: bool, copy_only: bool, options: Sequence[str] = ()
-) -> None:
-    """Open `folder` at the start page: by default the checkout, or else ./my-course."""
-    if folder is None:
-        folder = COURSE if _PACKAGE.parent == COURSE else Path("my-course")
+def open_course(arguments: Sequence[str], solutions: bool, copy_only: bool) -> None:
+    """Open the folder among `arguments` at the start page. The others are JupyterLab's."""
+    folder = COURSE if _PACKAGE.parent == COURSE else Path("my-course")
+    options: list[str] = []
+    for before, argument in pairwise(["", *arguments]):
+        if argument.startswith("-") or _takes_a_value(before):
+            options.append(argument)
+        else:
+            folder = Path(argument)
     if folder.resolve() != COURSE or copy_only:
         print(copy_course(folder, solutions), flush=True)
     if not copy_only:
@@ -52,3 +56,12 @@ def open_course(
 
         os.chdir(folder)
         main([f"--LabApp.default_url=/lab/tree/{START_PAGE}", *options])
+
+
+def _takes_a_value(option: str) -> bool:
+    """True of --port, so that in `--port 8899` the number is not taken for a folder."""
+    if not option.startswith("-") or "=" in option:
+        return False
+    from jupyterlab.labapp import LabApp
+
+    return option.lstrip("-") not in LabApp.flags | LabApp.serverapp_class.flags

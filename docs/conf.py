@@ -1,0 +1,21 @@
+"""Sphinx's settings for the book, which docs/book.py builds."""
+
+project = "mlecourse"
+author = "the mlecourse authors"
+copyright = "2027, MIT licence"
+
+extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
+exclude_patterns = [".doctrees"]
+nb_execution_mode = "off"  # the notebooks are saved executed, and nbval checks them
+myst_enable_extensions = ["dollarmath", "amsmath"]
+myst_dmath_double_inline = True
+myst_heading_anchors = 3
+default_role = "code"
+autodoc_member_order = "bysource"
+autodoc_typehints = "none"
+
+html_theme = "sphinx_book_theme"
+html_title = "Maximum likelihood"
+html_static_path = ["book.css"]
+html_css_files = ["book.css"]
+html_theme_options = {"use_download_button": True, "navigation_with_keys": False}
