@@ -6,6 +6,25 @@ from importlib import import_module
 _HOMES = {
     "Model": "model",
     "NoMLE": "model",
+    "Sheet": "grading.sheet",
+    "equivalent": "symbolic.equivalence",
+    "figure": "show.style",
+    "Explorer": "show.explorer",
+    "plot_likelihood": "show.likelihood",
+    "plot_score": "show.likelihood",
+    "plot_profile": "show.likelihood",
+    "plot_density": "show.density",
+    "explore": "show.explore",
+    "explore_profile": "show.explore",
+    "plot_tests": "show.hypotheses",
+    "explore_tests": "show.hypotheses",
+    "plot_invariance": "show.invariance",
+    "explore_invariance": "show.invariance",
+    "plot_newton": "show.newton",
+    "explore_newton": "show.newton",
+    "plot_sampling": "show.sampling",
+    "explore_sampling": "show.sampling",
+    "plot_coverage": "show.sampling",
 }
 _MODULES = ["datasets", "models"]
 __all__ = [*_HOMES, *_MODULES]

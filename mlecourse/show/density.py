@@ -1,0 +1,256 @@
+"""The data beside the model: under its density, its survival curve or its regression curve."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.ticker import MaxNLocator
+
+from mlecourse.compute import compute
+from mlecourse.model import Model
+from mlecourse.show.style import BLACK, GREY, ORANGE, SKY
+from mlecourse.show.view import listed, maths, names, panel
+
+if TYPE_CHECKING:
+    from mlecourse import Fit
+
+FEW = 30  # Up to this many observations are each drawn, in place of a histogram.
+MANY = 1500  # More marks than this hide one another.
+
+Overlay = Callable[[Any, Mapping[str, float]], None]
+
+
+def plot_density(
+    fit: Fit,
+    ax: Any = None,
+    *,
+    values: Mapping[str, float] | None = None,
+    covariate: str | None = None,
+) -> Any:
+    """Draw the data with the model, at the MLE or at other `values` of the parameters."""
+    names(fit, values or None, most=99)
+    at = {**fit.estimates, **(values or {})}
+    if not fit.model.allows(at):
+        raise ValueError(f"{listed(at)} is outside the parameter space.")
+    alt = f"The {fit.n:,} values of {fit.model.variable}, and the model at {listed(at)}."
+    return panel(ax, alt, lambda ax: draw_data(ax, fit, covariate)(ax, at))
+
+
+def draw_data(ax: Any, fit: Fit, covariate: str | None = None) -> Overlay:
+    """Draw the data, and return a function that draws the model over them at given values."""
+    model = fit.model
+    if covariate is not None and covariate not in model.covariates:
+        have = ", ".join(model.covariates) or "none"
+        raise ValueError(f"{covariate} is not a covariate. The model has {have}.")
+    y = fit.data[model.variable]
+    censored = np.zeros(fit.n, bool) if fit.censored is None else np.asarray(fit.censored, bool)
+    if model.covariates:
+        return _regression(ax, fit, y, censored, covariate)
+    ax.set_xlabel(maths(model.x))
+    if censored.any():
+        return _survival(ax, model, y, censored)
+    return (_probabilities if model.support.integer else _density)(ax, fit, y)
+
+
+def density(model: Model, x: Any, values: Mapping[str, Any]) -> np.ndarray:
+    """The density at x, which is 0 off the support."""
+    values = {**model.known, **values, model.variable: x}
+    f = np.exp(compute(model.logpdf, values))
+    return np.where(model.support.contains(x, values) & np.isfinite(f), f, 0.0)
+
+
+def histogram(y: np.ndarray, low: float, high: float) -> tuple[np.ndarray, np.ndarray]:
+    """Heights as a density, and edges. With many ties, edges fall between the distinct values."""
+    edges = np.linspace(low, high, int(np.clip(2.5 * len(y) ** (1 / 3), 6, 60)) + 1)
+    distinct = np.unique(y[(y >= low) & (y <= high)].astype(float))
+    distinct = distinct[np.diff(distinct, prepend=-np.inf) > 1e-6 * (high - low)]
+    if 1 < len(distinct) < len(y) / 3:
+        half = np.diff(distinct) / 2
+        between = np.r_[distinct[0] - half[0], distinct[:-1] + half, distinct[-1] + half[-1]]
+        edges = np.unique(np.r_[between[0], between[np.searchsorted(distinct, edges)], between[-1]])
+    return np.histogram(y, edges)[0] / (len(y) * np.diff(edges)), edges
+
+
+def bulk(y: np.ndarray) -> tuple[float, float]:
+    """The range of the values, bar far outliers that would squeeze the rest into a sliver."""
+    low, high = np.quantile(y, [0.1, 0.9])
+    if len(y) > FEW and low < high:
+        y = y[(y >= low - 2.5 * (high - low)) & (y <= high + 2.5 * (high - low))]
+    low, high = float(y.min()), float(y.max())
+    return (low, high) if low < high else (low - (abs(low) or 1) / 2, high + (abs(low) or 1) / 2)
+
+
+def _label(y: np.ndarray, low: float, high: float) -> str:
+    beyond = np.count_nonzero((y < low) | (y > high))
+    return f"data ({beyond:,} beyond the frame)" if beyond else "data"
+
+
+def _density(ax: Any, fit: Fit, y: np.ndarray) -> Overlay:
+    model, (low, high) = fit.model, bulk(y)
+    room = (high - low) * (0.3 if fit.n <= FEW else 0.12)
+    x = np.linspace(low - room, high + room, 400)
+    top = np.quantile(density(model, x, fit.estimates), 0.99)
+    if fit.n > FEW:
+        heights, edges = histogram(y, low, high)
+        ax.stairs(heights, edges, fill=True, color=SKY, alpha=0.55, label=_label(y, low, high))
+        top = max(top, heights.max())
+    else:
+        ax.plot(y, 0 * y, "o", color=BLACK, ms=4, alpha=0.7, clip_on=False, label="data")
+    ax.set(xlim=x[[0, -1]], ylim=(0, 1.35 * top or 1), ylabel="density")
+
+    def overlay(ax: Any, values: Mapping[str, float]) -> None:
+        ends = np.clip(model.support.ends({**model.known, **values}), x[0], x[-1])
+        fine = np.union1d(x, np.add.outer(ends, [-1e-6 * room, 0, 1e-6 * room]))
+        ax.plot(fine, density(model, fine, values), color=ORANGE, lw=2, label="model")
+        if fit.n <= FEW:  # The likelihood is the product of these heights.
+            ax.plot(*segments(y, y, 0, density(model, y, values)), color=ORANGE, lw=0.7)
+
+    return overlay
+
+
+def _probabilities(ax: Any, fit: Fit, y: np.ndarray) -> Overlay:
+    model, (low, high) = fit.model, bulk(y)
+    room = max(1, (high - low) // 5)
+    first, last = np.floor(low) - room, np.ceil(high) + room
+    if not model.moving:
+        first, last = np.clip([first, last], *model.support.ends(model.known))
+    x = np.unique(np.linspace(first, last, 300).round())
+    label = _label(y, first, last)
+    if len(x) <= 60:
+        heights = np.histogram(y, np.append(x, last + 1) - 0.5)[0] / fit.n
+        ax.bar(x, heights, 0.7, color=SKY, alpha=0.55, label=label)
+    else:
+        edges = np.linspace(first, last + 1, len(histogram(y, low, high)[1])).round() - 0.5
+        heights = np.histogram(y, edges)[0] / (fit.n * np.diff(edges))
+        ax.stairs(heights, edges, fill=True, color=SKY, alpha=0.55, label=label)
+    top = max(heights.max(), density(model, x, fit.estimates).max())
+    ax.set(xlim=(first - 0.6, last + 0.6), ylim=(0, min(1.45 * top, 1.06)), ylabel="probability")
+    ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+
+    def overlay(ax: Any, values: Mapping[str, float]) -> None:
+        p = density(model, x, values)
+        ax.plot(x, p, "o", color=ORANGE, ms=np.clip(120 / len(x), 2, 7), label="model")
+        if len(x) <= 60:
+            ax.plot(*segments(x, x, 0, p), color=ORANGE, lw=1)
+
+    return overlay
+
+
+def kaplan_meier(y: np.ndarray, censored: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct values, and the estimated probability of exceeding each."""
+    times, index, counts = np.unique(y, return_inverse=True, return_counts=True)
+    at_risk = len(y) - np.cumsum(counts) + counts
+    return times, np.cumprod(1 - np.bincount(index, ~censored) / at_risk)
+
+
+def _survival(ax: Any, model: Model, y: np.ndarray, censored: np.ndarray) -> Overlay:
+    # A histogram would pass censored values off as events, so compare survival curves.
+    times, surviving = kaplan_meier(y, censored)
+    room = (np.ptp(y) or abs(y[0]) or 1) / 20
+    start = times[0] - 4 * room
+    if not model.moving:
+        start = max(start, float(model.support.ends(model.known)[0]))
+    x = np.linspace(start, times[-1] + room, 200)
+    steps = np.append(start, times), np.append(1, surviving)
+    ax.step(*steps, where="post", color=BLACK, lw=1, label="data (Kaplan–Meier)")
+    lost = np.searchsorted(times, y[censored][:MANY])
+    ax.plot(times[lost], surviving[lost], "|", color=BLACK, label="censored")
+    ax.set(xlim=x[[0, -1]], ylim=(0, 1.04), ylabel="share surviving")
+
+    def overlay(ax: Any, values: Mapping[str, float]) -> None:
+        nodes, weights = distributions(model, values, x)
+        shape = "steps-post" if model.support.integer else "default"
+        survival = 1 - weights[0].cumsum()
+        ax.plot(nodes[0], survival, color=ORANGE, lw=2, drawstyle=shape, label="model")
+
+    return overlay
+
+
+def _regression(
+    ax: Any, fit: Fit, y: np.ndarray, censored: np.ndarray, covariate: str | None
+) -> Overlay:
+    model = fit.model
+    rows = np.sort(np.random.default_rng(0).choice(fit.n, min(fit.n, MANY), replace=False))
+    name = covariate or max(model.covariates, key=lambda c: len(np.unique(fit.data[c][rows])))
+    x = fit.data[name]
+    others = [c for c in model.covariates if c != name]
+    held = {c: np.quantile(fit.data[c], 0.5, method="lower") for c in others}
+    grid = np.unique(x)
+    whole = np.all(grid == grid.round())
+    if len(grid) > 2:
+        grid = np.linspace(grid[0], grid[-1], 41)
+        grid = np.unique(grid.round()) if whole else grid
+
+    dots = {"ms": 4 if fit.n < 200 else 2.5, "alpha": 0.7 if fit.n < 200 else 0.35, "mew": 0}
+    seen, lost = rows[~censored[rows]], rows[censored[rows]]
+    label = "data" if fit.n <= MANY else f"data ({MANY:,} of {fit.n:,})"
+    ax.plot(x[seen], y[seen], "o", color=BLACK, label=label, **dots)
+    if len(lost):
+        ax.plot(
+            x[lost], y[lost], "^", color=GREY, mfc="none", ms=4, label="censored: at least this"
+        )
+    if model.support.integer and fit.n > 2 * FEW and not len(lost):
+        # Whole numbers pile up on one another, so show averages too.
+        group = np.searchsorted(np.unique(np.quantile(x, np.arange(10) / 10)), x, side="right")
+        means = [[v[group == g].mean() for g in np.unique(group)] for v in (x, y)]
+        ax.plot(*means, "s", color=SKY, mec=BLACK, mew=0.6, ms=6, label="group averages")
+    room = (np.ptp(y) or 1) / (14 if model.support.integer else 6)
+    ax.set(ylim=(y.min() - room, y.max() + room), xlim=ax.get_xlim(), ylabel=maths(model.x))
+    ax.set_xlabel(maths(model.symbols[name]) + " (model: other covariates at medians)" * bool(held))
+    guide = np.linspace(y.min() - room, y.max() + room, 24)
+
+    def overlay(ax: Any, values: Mapping[str, float]) -> None:
+        nodes, weights = distributions(model, {**values, **held, name: grid[:, None]}, guide)
+        if model.support.integer:
+            ax.plot(grid, (nodes * weights).sum(axis=1), color=ORANGE, lw=2, label="model: mean")
+            return
+        # The median and its band exist for every density; the mean may not.
+        cdfs = weights.cumsum(axis=1)
+        quantiles = [np.interp([0.05, 0.5, 0.95], *row) for row in zip(cdfs, nodes, strict=True)]
+        low, median, high = np.transpose(quantiles)
+        ax.plot(grid, median, color=ORANGE, lw=2, label="model: median")
+        band = np.r_[grid, np.nan, grid], np.r_[low, np.nan, high]
+        ax.plot(*band, ":", color=ORANGE, lw=1.2, label="middle 90%")
+        if fit.n <= 2 * FEW and not held:
+            ax.plot(*segments(x, x, y, np.interp(x, grid, median)), color=ORANGE, lw=0.5)
+
+    return overlay
+
+
+def distributions(
+    model: Model, values: Mapping[str, Any], guide: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Nodes, and the probability from each node back to the last, a row for each covariate value.
+
+    A rough `quadrature`, good to the width of a line, but quick enough for every frame. The nodes
+    start from `guide`, spread far beyond it, and then close in on wherever the mass lies.
+    """
+    values = {**model.known, **values}
+    low, high = model.support.ends(values)
+    rows = np.broadcast(*values.values(), np.zeros((1, 1))).shape[0]
+    far = np.ptp(guide) * np.geomspace(0.03, 1e3, 16 if rows > 1 else 100)
+    nodes = np.r_[guide[0] - far[::-1], guide, guide[-1] + far] + np.zeros((rows, 1))
+    if np.all(np.isfinite(low)):  # A density may be infinite at its lower end.
+        near = np.ptp(guide) * np.geomspace(1e-12, 0.1, 16 if rows > 1 else 100)
+        nodes = np.hstack([nodes, low + near + np.zeros((rows, 1))])
+    for zoom in range(3):
+        nodes = np.sort(np.clip(nodes.round() if model.support.integer else nodes, low, high))
+        gaps = np.diff(nodes, prepend=nodes[:, :1] - model.support.integer)
+        middles = nodes - ((gaps - 1).clip(0) if model.support.integer else gaps) / 2
+        mass = compute(model.logpdf, {**values, model.variable: middles}) + np.log(gaps)
+        mass = np.where(np.isfinite(mass), mass, -np.inf)
+        weights = np.exp(mass - mass.max(axis=1, keepdims=True))
+        if zoom < 2:
+            live = weights > 0.003
+            first = np.where(live, nodes - gaps, np.inf).min(axis=1)
+            last = np.where(live, nodes, -np.inf).max(axis=1)
+            nodes = np.hstack([nodes, np.linspace(first, last, 48, axis=1)])
+    return nodes, weights / weights.sum(axis=1, keepdims=True)
+
+
+def segments(x0: Any, x1: Any, y0: Any, y1: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Many segments as one broken line, which is much quicker to draw than a collection."""
+    x0, x1, y0, y1, gap = np.broadcast_arrays(x0, x1, y0, y1, np.nan)
+    return np.stack([x0, x1, gap], axis=-1).ravel(), np.stack([y0, y1, gap], axis=-1).ravel()

@@ -1,0 +1,202 @@
+"""The likelihood of a fit as a curve or a surface, with its score, profile and slices."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.colors import to_rgb
+from scipy.special import chdtri
+
+from mlecourse.show.style import BLACK, BLUE, GREEN, GREY, ORANGE
+from mlecourse.show.view import View, affordable, height, listed, names, once, panel
+
+if TYPE_CHECKING:
+    from mlecourse import Fit
+
+SCALES = ("log", "likelihood", "relative")
+
+
+def plot_likelihood(
+    fit: Fit,
+    ax: Any = None,
+    *,
+    params: str | Iterable[str] | None = None,
+    scale: str = "log",
+    parabola: bool = False,
+    interval: bool = False,
+    level: float = 0.95,
+) -> Any:
+    """Draw the likelihood: a curve for one parameter, a surface for two.
+
+    Parameters that `params` leaves out are maximised out. For a curve, `scale` is "log",
+    "likelihood" or "relative" (to the maximum), `parabola` adds the quadratic approximation, and
+    `interval` the likelihood interval.
+    """
+    if scale not in SCALES:
+        raise ValueError(f"scale must be one of {', '.join(SCALES)}, not {scale!r}.")
+    if not 0 < level < 1:
+        raise ValueError(f"level must be between 0 and 1, such as 0.95, not {level!r}.")
+    views = [View(fit, name) for name in names(fit, params, most=2)]
+    peak = listed({view.name: view.best for view in views}, views)
+    if len(views) == 2:
+        if parabola or interval or scale != "log":
+            raise ValueError(f'A curve needs one parameter: add params="{views[0].name}".')
+        alt = f"Contours of the log-likelihood around its peak at {peak}."
+        return panel(ax, alt, lambda ax: draw_surface(ax, views[0], views[1], level))
+    (view,) = views
+    alt = f"The {'log-' * (scale == 'log')}likelihood of {view.name}, highest at {peak}."
+    if scale == "likelihood" and abs(fit.loglik) > 600:  # Beyond what a float can hold.
+        scale = "relative"
+
+    def draw(ax: Any) -> None:
+        draw_curve(ax, view, scale, parabola)
+        if interval:
+            low, high = fit.interval(view.name, level=level)
+            label = f"{100 * level:g}% interval: {view.text(low)} to {view.text(high)}"
+            ax.axvspan(low, min(high, view.limits[1]), color=BLUE, alpha=0.14, lw=0, label=label)
+
+    return panel(ax, alt, draw)
+
+
+def plot_score(fit: Fit, ax: Any = None, *, param: str | None = None) -> Any:
+    """Draw the score: the slope of the log-likelihood, or of its profile."""
+    view = View(fit, param)
+    if view.space.integer:
+        raise ValueError(
+            f"{view.name} is a whole number, so the log-likelihood has no slope in it."
+        )
+    alt = f"The score against {view.name}. The MLE is {view.text(view.best)}."
+    return panel(ax, alt, lambda ax: draw_score(ax, view))
+
+
+def plot_profile(fit: Fit, ax: Any = None, *, param: str | None = None) -> Any:
+    """Draw one parameter's profile log-likelihood, and the slice with the others at their MLE."""
+    view = View(fit, param)
+    alt = (
+        f"The profile log-likelihood of {view.name}, and the slice, which is never above it. "
+        f"Both are highest at {view.text(view.best)}."
+    )
+
+    def draw(ax: Any) -> None:
+        draw_curve(ax, view)
+        draw_slice(ax, view, fit.estimates)
+
+    return panel(ax, alt, draw)
+
+
+def draw_curve(ax: Any, view: View, scale: str = "log", parabola: bool = False) -> None:
+    """One parameter's log-likelihood, the others maximised out, with its peak marked."""
+    fit, x, loglik = view.fit, view.x, view.profile[0]
+
+    def scaled(y: Any) -> Any:
+        if scale == "log":
+            return np.where(np.isfinite(y), y, np.nan)
+        return np.exp(y - fit.loglik * (scale == "relative"))
+
+    what = {"log": "log-likelihood", "relative": "relative likelihood"}.get(scale, scale)
+    label = what if len(fit.estimates) == 1 else "profile"
+    # A gap, not a steep line, where the likelihood jumps to zero.
+    zero = np.isneginf(loglik) & view.space.contains(x)
+    jumps = np.flatnonzero(np.diff(zero) & (np.fmax(loglik[1:], loglik[:-1]) > fit.loglik - 3)) + 1
+    line = np.insert(x, jumps, np.nan), np.insert(scaled(loglik), jumps, np.nan)
+    ax.plot(*line, "." if view.space.integer else "-", color=BLUE, lw=2, label=label)
+    if zero.sum() > 1:
+        ax.fill_between(
+            *(x, 0, 1, zero),
+            transform=ax.get_xaxis_transform(),
+            facecolor="none",
+            edgecolor="0.75",
+            hatch="//",
+            lw=0,
+            label="likelihood is 0",
+        )
+    if parabola and view.se > 0:
+        wide = np.linspace(*view.limits, 201)
+        quadratic = fit.loglik - ((wide - view.best) / view.se) ** 2 / 2
+        ax.plot(wide, scaled(quadratic), "--", color=GREEN, label="parabola")
+    top = float(scaled(fit.loglik))
+    ax.axvline(view.best, color=GREY, lw=0.8, ls=":")
+    ax.plot(view.best, top, "D", color=BLACK, ms=5, label="MLE")
+    ax.set(ylabel=what, ylim=view.heights if scale == "log" else (-0.02 * top, 1.1 * top))
+    view.dress(ax)
+
+
+def draw_score(ax: Any, view: View) -> None:
+    """The score along the profile, framed on the part near the peak."""
+    loglik, ridge = view.profile
+    score = np.where(np.isfinite(loglik), view.fit.score_at(ridge)[view.name], np.nan)
+    near = np.abs(score[(loglik > view.fit.loglik - 3) & np.isfinite(score)])
+    reach = 1.25 * np.quantile(near, 0.95) if near.any() else 1.0
+    ax.axhline(0, color=GREY, lw=0.8)
+    ax.axvline(view.best, color=GREY, lw=0.8, ls=":")
+    ax.plot(view.x, score, color=BLUE, lw=2)
+    ax.set(ylabel="score (slope)", ylim=(-reach, reach))
+    view.dress(ax)
+
+
+def draw_slice(ax: Any, view: View, values: Mapping[str, float]) -> None:
+    """The log-likelihood in one parameter, with the others held at these values."""
+    x = view.grid(affordable(view.fit, 81))
+    loglik = view.fit.loglik_at({**values, view.name: x})
+    ax.plot(x, loglik, "x" if view.space.integer else "--", color=ORANGE, ms=3, label="slice")
+
+
+def draw_tangent(ax: Any, view: View, x: float, y: float, slope: float, **look: Any) -> None:
+    """A piece of tangent that has the same length on the page at any slope."""
+    run = 0.2 / np.hypot(1 / view.width, slope / np.ptp(view.heights)) * np.array([-1, 1])
+    ax.plot(x + run, y + slope * run, **{"color": ORANGE, "label": "tangent", **look})
+
+
+def draw_point(ax: Any, x: float, y: float) -> None:
+    """The point that the reader moves. Off the top or bottom, it is an arrow on the frame."""
+    low, high = ax.get_ylim()
+    marker = "v" if y < low else "^" if y > high else "o"
+    inside = ax.get_xlim()[0] <= x <= ax.get_xlim()[1]
+    ax.plot(
+        *(x, np.clip(y, low, high), marker),
+        color=ORANGE,
+        mec="white",
+        ms=9,
+        zorder=5,
+        clip_on=not inside,
+    )
+
+
+def draw_surface(ax: Any, across: View, up: View, level: float = 0.95) -> None:
+    """Contours of the log-likelihood in two parameters, and the confidence region."""
+    fit = across.fit
+    side = int(affordable(fit, 61**2 if len(fit.estimates) == 2 else 25**2) ** 0.5) | 1
+    a = across.grid(side)
+    # Rows crowd towards the ridge, so that even a thin, slanting region is drawn smoothly.
+    ridge = across.profile[1][up.name]
+    found = np.isfinite(ridge) & np.isfinite(across.profile[0])
+    ridge = np.clip(np.interp(a, across.x[found], ridge[found]), up.low, up.high)
+    t = np.linspace(-1, 1, side)[:, None]
+    b = ridge + np.where(t < 0, ridge - up.low, up.high - ridge) * t * np.abs(t)
+    grid = {across.name: a + 0 * b, up.name: np.round(b) if up.space.integer else b}
+    loglik = fit.loglik_at(grid) if len(fit.estimates) == 2 else fit.profile(grid).loglik
+    # The root of the drop is nearly linear in the parameters, and so interpolates well.
+    root = np.ma.masked_invalid(np.sqrt(2 * np.maximum(fit.loglik - loglik, 0)))
+    surface = (*grid.values(), root)
+
+    rings = np.array([0, 1, 2, 3, 4, 6, 9, 14, 20, 30, 50, 1e150])
+    tints = 1 - np.outer(0.6 * 0.66 ** np.arange(len(rings) - 1), 1 - np.array(to_rgb(BLUE)))
+    ax.contourf(*surface, rings, colors=tints)
+    ax.contour(*surface, rings[1:-1], colors=BLUE, linewidths=0.3)
+    ax.contour(*surface, [np.sqrt(chdtri(2, 1 - level))], colors=BLACK, linewidths=1.4)
+    nominal = "" if across.se > 0 and up.se > 0 else " (nominal)"
+    ax.plot([], [], color=BLACK, lw=1.4, label=once(ax, f"{100 * level:g}% region{nominal}"))
+    ax.plot(across.best, up.best, "D", color=BLACK, ms=5, label="MLE")
+    across.dress(ax)
+    up.dress(ax, "y")
+
+
+def standing(fit: Fit, loglik: float) -> str:
+    """How a log-likelihood compares with the maximum, in words."""
+    if not np.isfinite(loglik):
+        return "log-likelihood −∞: the data are impossible here"
+    gap = fit.loglik - loglik
+    where = f"{height(gap)} below the maximum" if gap > 5e-4 else "the maximum"
+    return f"log-likelihood {height(loglik)} ({where})"

@@ -1,0 +1,202 @@
+"""The one look of the course's figures, and how a figure reaches a notebook with its alt text."""
+
+from __future__ import annotations
+
+import html
+import io
+from base64 import b64encode
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.colors import get_named_colors_mapping, to_rgb
+from matplotlib.figure import Figure
+from matplotlib.ticker import AutoLocator
+from PIL import Image
+
+# Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
+BLUE, ORANGE, GREEN, PURPLE, SKY = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#56b4e9"
+GREY, BLACK = "#808080", "#000000"
+COLOURS = {
+    "mle:blue": BLUE,
+    "mle:orange": ORANGE,
+    "mle:green": GREEN,
+    "mle:purple": PURPLE,
+    "mle:sky": SKY,
+    "mle:grey": GREY,
+    "mle:black": BLACK,
+}
+get_named_colors_mapping().update(COLOURS)
+
+DENSITY = 2  # Image pixels to each CSS pixel: sharp on a high-density screen.
+INCHES = {1: (6.4, 3.4), 2: (8.2, 3.3), 3: (8.6, 3.1), 4: (8.2, 5.4)}
+
+
+class Panel(Axes):
+    """Matplotlib's Axes in the course style, which changes no global setting."""
+
+    def clear(self) -> None:
+        super().clear()
+        self.spines[["top", "right"]].set_visible(False)
+        self.ticklabel_format(useMathText=True, scilimits=(-4, 7))
+        self.ticklabel_format(axis="y", useOffset=False)
+        for axis in (self.xaxis, self.yaxis):
+            locator = AutoLocator()
+            locator.set_params(nbins=6, steps=[1, 2, 5, 10])
+            axis.set_major_locator(locator)
+        self.restart_colours()
+
+    def restart_colours(self) -> None:
+        """Make the next curve blue again."""
+        self.set_prop_cycle(color=list(COLOURS.values()))
+
+    def hist(self, *args: Any, **options: Any) -> Any:
+        """Draw a histogram as one pale shape, which is many times quicker than a bar per bin."""
+        if "histtype" not in options:
+            options = {"histtype": "stepfilled", "alpha": 0.45, **options}
+        return super().hist(*args, **options)
+
+
+class Picture(Figure):
+    """A figure that has alt text, and puts a key to its labelled curves above itself."""
+
+    alt = ""
+
+    def __init__(self, figsize: Any = INCHES[1], **_pyplot_defaults: Any) -> None:
+        # An opaque white card is legible in light and dark themes alike.
+        super().__init__(figsize, dpi=96 * DENSITY, facecolor="white")
+        self.set_layout_engine("constrained", w_pad=0.08, h_pad=0.06)
+
+    def add_panels(self, panels: int) -> Any:
+        """Add one Axes, or an array of two, three or four."""
+        rows, columns = (2, 2) if panels == 4 else (1, panels)
+        axes = [
+            self.add_subplot(rows, columns, k + 1, axes_class=Panel, facecolor="white")
+            for k in range(panels)
+        ]
+        return axes[0] if panels == 1 else np.array(axes)
+
+    def labelled(self) -> dict[str, Any]:
+        """Label -> artist, over the panels that have no legend of their own."""
+        found: dict[str, Any] = {}
+        for ax in self.axes:
+            if ax.get_legend() is None:
+                for artist, label in zip(*ax.get_legend_handles_labels(), strict=True):
+                    found.setdefault(label, artist)
+        return found
+
+    def make_key(self) -> None:
+        """Replace the key by one for what is labelled now."""
+        self.legends[:] = [legend for legend in self.legends if legend.get_gid() != "key"]
+        entries = self.labelled()
+        if entries and not self.legends:
+            across = max(1, int(self.get_figwidth() * 14 / (max(map(len, entries)) + 7)))
+            rows = -(-len(entries) // across)
+            self.legend(
+                entries.values(),
+                entries.keys(),
+                loc="outside upper center",
+                ncols=-(-len(entries) // rows),
+                frameon=False,
+                fontsize=9,
+                columnspacing=1.4,
+            ).set_gid("key")
+
+    def savefig(self, *args: Any, **options: Any) -> None:
+        self.make_key()
+        super().savefig(*args, **options)
+
+    def _ipython_display_(self) -> None:
+        from IPython.display import display
+
+        self.make_key()
+        shown_on = self.canvas
+        canvas = FigureCanvasAgg(self)
+        canvas.draw()
+        image = pixels(canvas)
+        self.set_canvas(shown_on)
+        data, metadata = bundle(image, self.alt)
+        display(data, metadata=metadata, raw=True)
+
+
+def inches(panels: int, size: tuple[float, float] | None = None) -> tuple[float, float]:
+    """The size of a figure with this many panels, unless one is given."""
+    if panels not in INCHES:
+        raise ValueError(f"panels must be 1, 2, 3 or 4, not {panels!r}.")
+    return size or INCHES[panels]
+
+
+def check_alt(alt: str) -> str:
+    """Refuse a picture that says nothing to a reader who cannot see it."""
+    if not isinstance(alt, str) or not alt.strip():
+        raise ValueError("Give alt text: a sentence that says what the picture shows.")
+    return alt
+
+
+def figure(
+    alt: str, panels: int = 1, size: tuple[float, float] | None = None, **settings: Any
+) -> Any:
+    """Start a figure in the course style and return its Axes (an array, if `panels` > 1).
+
+    `alt` says what it shows, for readers who cannot see it. `settings` such as `xlabel` or
+    `ylim` apply to every panel.
+    """
+    import matplotlib.pyplot as plt
+
+    check_alt(alt)
+    picture: Any = plt.figure(figsize=inches(panels, size), FigureClass=Picture)
+    picture.alt = alt
+    axes = picture.add_panels(panels)
+    for ax in picture.axes:
+        ax.set(**settings)
+    return axes
+
+
+def pixels(canvas: FigureCanvasAgg) -> Image.Image:
+    """A copy of what the canvas holds."""
+    return Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+
+
+def palette(image: Image.Image) -> Image.Image:
+    """256 colours for this image and its like: its own, the course's tints, and the primaries."""
+    own = np.reshape(image.quantize(128, Image.Quantize.FASTOCTREE).getpalette() or [], (-1, 3))
+    strength = np.linspace(0, 1, 15)[1:, None, None]
+    tints = 255 * (1 - strength + strength * np.array([to_rgb(c) for c in COLOURS.values()]))
+    primaries = np.stack(np.meshgrid(*[[255, 128, 0]] * 3), axis=-1)
+    # Pillow matches colours to six bits, so an off-white entry would take over the white card.
+    colours = [primaries.reshape(-1, 3), tints.reshape(-1, 3), own[own.min(axis=1) < 245][:128]]
+    result = Image.new("P", (1, 1))
+    result.putpalette(np.concatenate(colours).round().astype(np.uint8).tobytes())
+    return result
+
+
+def png(image: Image.Image, colours: Image.Image, effort: int) -> bytes:
+    """Encode with a palette: a third of the bytes of full colour, in a third of the time."""
+    file = io.BytesIO()
+    indexed = image.quantize(palette=colours, dither=Image.Dither.NONE)
+    indexed.save(file, "png", compress_level=effort)
+    return file.getvalue()
+
+
+def bundle(image: Image.Image, alt: str, caption: str = "") -> tuple[dict, dict]:
+    """A picture as notebook output and its metadata.
+
+    JupyterLab and myst-nb take alt text only from HTML; exports to PDF need the bare PNG.
+    """
+    encoded = b64encode(png(image, palette(image), effort=9)).decode()
+    width = image.width // DENSITY
+    page = (
+        f'<img alt="{html.escape(alt)}" width="{width}" style="max-width:100%;height:auto" '
+        f'src="data:image/png;base64,{encoded}">'
+    )
+    if caption:
+        page += f"<p>{as_html(caption)}</p>"
+    text = f"{alt}\n{caption}".strip()
+    data = {"text/plain": text, "text/html": page, "image/png": encoded}
+    return data, {"image/png": {"width": width, "alt": alt}}
+
+
+def as_html(text: str) -> str:
+    """Text as HTML that shows just that text, line by line."""
+    return html.escape(text, quote=False).replace("\n", "<br>")

@@ -1,0 +1,217 @@
+"""One parameter's axis: the stretch worth drawing, its labels, its slider and its profile."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import sympy as sp
+from matplotlib.mathtext import MathTextParser
+from matplotlib.ticker import MaxNLocator
+
+from mlecourse.show import style
+from mlecourse.typeset import latex, plain
+
+if TYPE_CHECKING:
+    from mlecourse import Fit
+
+DEPTH = 5.5  # How far the log-likelihood falls across a picture: 3.3 standard errors each way.
+LARGE = 20_000_000  # Terms of the log-likelihood that one curve may cost.
+
+
+class View:
+    """The values of one parameter that the data leave plausible, and any that are `include`d."""
+
+    def __init__(self, fit: Fit, name: str | None = None, include: Iterable[float] = ()) -> None:
+        self.fit, self.name = fit, names(fit, name)[0]
+        self.space = fit.model.params[self.name]
+        self.ends = tuple(map(float, self.space.ends()))
+        self.best, self.se = fit.estimates[self.name], fit.se[self.name]
+        self.label = maths(fit.model.symbols[self.name])
+        self.include = [float(value) for value in include]
+        for value in self.include:
+            if not self.space.contains(value):
+                raise ValueError(f"{self.name} = {value:g} is outside its range {self.space}.")
+
+        low = min([self._reach(-1), *self.include])
+        high = max([self._reach(1), *self.include])
+        width = high - low or abs(self.best) or 1.0
+        # A peak at a cliff, or a value asked for, needs some room beside it.
+        low = min(low, *(value - width / 8 for value in (self.best, *self.include)))
+        high = max(high, *(value + width / 8 for value in (self.best, *self.include)))
+        self.low = self.ends[0] if low - self.ends[0] < width / 3 else low
+        self.high = self.ends[1] if self.ends[1] - high < width / 3 else high
+        if self.space.integer:
+            self.low, self.high = math.floor(self.low), math.ceil(self.high)
+        self.width = self.high - self.low or 1.0
+        room = self.width / 14
+        self.limits = (
+            self.low - room * (self.low == self.ends[0] or self.space.integer),
+            self.high + room * (self.high == self.ends[1] or self.space.integer),
+        )
+
+    def profile_at(self, x: Any) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        """The log-likelihood, and all parameters, with the others at their best for each x."""
+        x = np.asarray(x, dtype=float)
+        if len(self.fit.estimates) == 1:
+            return np.asarray(self.fit.loglik_at({self.name: x})), {self.name: x}
+        profile = self.fit.profile({self.name: x})
+        return np.asarray(profile.loglik), {**profile.estimates, self.name: x}
+
+    def grid(self, count: int) -> np.ndarray:
+        """Values across the view. The estimate is one, so a kink or a jump there is exact."""
+        x = np.append(np.linspace(self.low, self.high, count), [self.best, *self.include])
+        if self.space.integer:
+            return np.unique(np.round(x))
+        return np.unique(np.append(x, self.best + self.width * np.array([-1e-6, 1e-6])))
+
+    @cached_property
+    def x(self) -> np.ndarray:
+        return self.grid(affordable(self.fit, 301 if len(self.fit.estimates) == 1 else 101))
+
+    @cached_property
+    def profile(self) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        return self.profile_at(self.x)
+
+    @cached_property
+    def heights(self) -> tuple[float, float]:
+        """Limits for an axis of log-likelihood."""
+        drops = self.fit.loglik - self.profile[0][np.isin(self.x, self.include)]
+        depth = max([DEPTH + 1, *(1.25 * drops[np.isfinite(drops)])])
+        return self.fit.loglik - depth, self.fit.loglik + depth / 6
+
+    def dress(self, ax: Any, axis: str = "x") -> None:
+        """Set an axis to this view, and shade what is outside the parameter space."""
+        ax.set(**{f"{axis}lim": self.limits, f"{axis}label": self.label})
+        if self.space.integer:
+            getattr(ax, f"{axis}axis").set_major_locator(MaxNLocator(5, integer=True))
+        span = ax.axvspan if axis == "x" else ax.axhspan
+        for a, b in ((self.limits[0], self.ends[0]), (self.ends[1], self.limits[1])):
+            if a < b:
+                span(a, b, facecolor="0.88", lw=0, label=once(ax, "outside the parameter space"))
+
+    def slider(self, start: float | None = None) -> Any:
+        """A slider over the view, in round steps, that stays inside the parameter space."""
+        from mlecourse.show.controls import round_step, slider
+
+        start = self.best if start is None else start
+        if self.space.integer:
+            widget = slider(self.name, int(self.low), int(self.low + self.width), start=int(start))
+        else:
+            step = round_step(self.width)
+            stops = np.arange(math.floor(self.low / step), math.ceil(self.high / step) + 1) * step
+            stops = stops[self.space.contains(stops)]
+            low, high = min(stops[0], self.best, start), max(stops[-1], self.best, start)
+            widget = slider(self.name, float(low), float(high), step, start=float(start))
+        return widget
+
+    def aside(self) -> float:
+        """A value off the peak, on its roomier side, from which to start exploring."""
+        value = self.best + max(self.low - self.best, self.high - self.best, key=abs) / 2.5
+        return round(value, 0 if self.space.integer else 1 - math.floor(math.log10(self.width)))
+
+    def text(self, value: float) -> str:
+        """A value with the digits that tell it from its neighbours in this view."""
+        size = abs(value) / self.width if math.isfinite(value) else 1
+        return number(value, 4 + int(math.log10(max(size, 1))))
+
+    def _reach(self, side: int) -> float:
+        """The farthest value on one side at which the profile is still within DEPTH of its top."""
+        alone = len(self.fit.estimates) == 1
+        unit = self.se if self.se > 0 else self._unit(side)
+        steps = unit * np.geomspace(0.5, 60, affordable(self.fit, 150 if alone else 16))
+        x = self._step(side, steps)
+        drop = self.fit.loglik - self.profile_at(x)[0]
+        x, drop = np.append(self.best, x), np.append(0, drop)
+        last = np.flatnonzero(drop < DEPTH)[-1]
+        if last + 1 == len(x) or not np.isfinite(drop[last + 1]):
+            return float(x[min(last + 1, len(x) - 1)])
+        roots = np.sqrt(np.maximum(drop[last : last + 2], 0))
+        return float(np.interp(math.sqrt(DEPTH), roots, x[last : last + 2]))
+
+    def _unit(self, side: int) -> float:
+        """What stands in for a missing standard error: the step that costs about a half."""
+        steps = (abs(self.best) or 1.0) * 4.0 ** np.arange(-22, 23)
+        drop = self.fit.loglik - self.fit.loglik_at({self.name: self._step(side, steps)})
+        return float(steps[np.argmax(~(drop < 0.5) | (steps == steps[-1]))])
+
+    def _step(self, side: int, steps: np.ndarray) -> np.ndarray:
+        return np.clip(
+            self.best + side * (np.ceil(steps) if self.space.integer else steps), *self.ends
+        )
+
+
+def names(fit: Any, chosen: str | Iterable[str] | None, most: int = 1) -> list[str]:
+    """The parameters asked for, or else the first few."""
+    if not hasattr(fit, "estimates") or not hasattr(fit, "model"):
+        raise ValueError("This picture needs a fit. Make one with mle.fit(model, data).")
+    known = list(fit.model.params)
+    if chosen is None:
+        return known[:most]
+    chosen = [chosen] if isinstance(chosen, str) else list(chosen)
+    for name in chosen:
+        if name not in known:
+            raise ValueError(f"{name} is not a parameter. The parameters are {', '.join(known)}.")
+    if not 1 <= len(set(chosen)) == len(chosen) <= most:
+        wanted = {1: "one parameter", 2: "one parameter or two"}.get(most, "each parameter once")
+        raise ValueError(f"Name {wanted}, not {chosen}.")
+    return chosen
+
+
+def affordable(fit: Fit, points: int) -> int:
+    """As many of these points as a curve can have without keeping the reader waiting."""
+    return int(np.clip(LARGE // fit.n, min(points, 13), points))
+
+
+def panel(ax: Any, alt: str, draw: Callable[[Any], Any], panels: int = 1) -> Any:
+    """Draw on the caller's Axes, or on a new figure in the course style."""
+    ax = style.figure(alt, panels) if ax is None else ax
+    if np.size(ax) != panels:
+        raise ValueError(f"This picture needs {panels} Axes, and ax has {np.size(ax)}.")
+    with np.errstate(all="ignore"):
+        draw(ax)
+    for one in np.atleast_1d(ax):
+        if not isinstance(one.figure, style.Picture) and one.get_legend_handles_labels()[0]:
+            one.legend(frameon=False, fontsize=8)
+    return ax
+
+
+def once(ax: Any, label: str) -> str | None:
+    """The label, unless the panel already has it."""
+    return None if label in ax.get_legend_handles_labels()[1] else label
+
+
+@lru_cache(maxsize=256)
+def maths(expr: sp.Expr) -> str:
+    """A formula for an axis label: typeset if Matplotlib knows its notation."""
+    text = f"${latex(expr)}$"
+    try:
+        MathTextParser("path").parse(text)
+    except ValueError:
+        return plain(expr)
+    return text
+
+
+def number(value: float, digits: int = 4) -> str:
+    """A number for a readout."""
+    if math.isnan(value):
+        return "undefined"
+    if 1e3 <= abs(value) < 1e15:
+        digits = max(digits, int(math.log10(abs(value))) + 1)
+    return f"{value + 0.0:.{digits}g}".replace("inf", "∞").replace("-", "−").replace("e−", "e-")
+
+
+def height(loglik: float) -> str:
+    """A log-likelihood for a readout: differences matter, so always three decimals."""
+    return (
+        f"{round(loglik, 3) + 0.0:.3f}".replace("-", "−") if abs(loglik) < 1e15 else number(loglik)
+    )
+
+
+def listed(values: Mapping[str, float], views: Iterable[View] = ()) -> str:
+    """Values as "a = 1, b = 2"."""
+    write: dict[str, Callable[[float], str]] = {view.name: view.text for view in views}
+    return ", ".join(f"{name} = {write.get(name, number)(v)}" for name, v in values.items())
