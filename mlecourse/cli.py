@@ -24,6 +24,47 @@ def _parser() -> argparse.ArgumentParser:
     lab.add_argument("--copy-only", action="store_true", help="do not start JupyterLab")
     lab.set_defaults(run=_lab)
 
+    release = commands.add_parser(
+        "release",
+        help="write the student copy of a sheet",
+        description="Check each solution notebook, and write its student copy under the same name.",
+    )
+    release.add_argument("solutions", metavar="SOLUTION.ipynb", type=Path, nargs="+")
+    release.add_argument("--out", metavar="DIR", type=Path, required=True)
+    release.add_argument(
+        "--credit", action="store_true", help="leave out the key: check only each answer's form"
+    )
+    release.set_defaults(run=_release)
+
+    grade = commands.add_parser(
+        "grade",
+        help="mark a notebook or a class",
+        description="Mark notebooks, and write grades.csv, feedback pages and a class report.",
+    )
+    grade.add_argument("solution", metavar="SOLUTION.ipynb", type=Path)
+    source = grade.add_mutually_exclusive_group(required=True)
+    source.add_argument(
+        "submissions",
+        metavar="SUBMISSIONS",
+        nargs="?",
+        type=Path,
+        help="a notebook, a folder, or the zip from Canvas or Moodle",
+    )
+    source.add_argument(
+        "--gradescope", action="store_true", help="write DIR/autograder.zip in place of marking"
+    )
+    grade.add_argument("--out", metavar="DIR", type=Path, required=True)
+    grade.add_argument(
+        "--roster", metavar="CSV", type=Path, help="Canvas gradebook or Moodle worksheet to fill in"
+    )
+    grade.add_argument("--column", metavar="TITLE", help="the roster's column for this sheet")
+    grade.add_argument(
+        "--timeout", metavar="SECONDS", type=float, default=120, help="per notebook (default: 120)"
+    )
+    grade.add_argument("--jobs", type=int, help="notebooks at a time (default: one per core)")
+    grade.add_argument("--no-sandbox", action="store_true", help="do not use bubblewrap")
+    grade.set_defaults(run=_grade)
+
     return parser
 
 
@@ -31,6 +72,26 @@ def _lab(args: argparse.Namespace) -> None:
     from .lab import open_course
 
     open_course(args.others, args.solutions, args.copy_only)
+
+
+def _release(args: argparse.Namespace) -> None:
+    from .grading.release import release
+
+    copy = "for credit, with no key" if args.credit else "for practice, with its key packed inside"
+    for solution in args.solutions:
+        print(f"Wrote {release(solution, args.out, args.credit)}: a copy {copy}.")
+
+
+def _grade(args: argparse.Namespace) -> None:
+    if args.gradescope:
+        from .grading.gradescope import write_autograder
+
+        print(f"Upload {write_autograder(args.solution, args.out, args.timeout)} to Gradescope.")
+    else:
+        from .grading.batch import grade
+
+        options = args.roster, args.column, args.timeout, args.jobs, not args.no_sandbox
+        grade(args.solution, args.submissions, args.out, *options)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

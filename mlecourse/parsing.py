@@ -66,6 +66,10 @@ _NAME = re.compile(r"(?<![\w.])[^\W\d]\w*")
 _KEYWORDS = {"and", "or", "not", "True", "False"}
 
 
+class UnboundIndex(ValueError):
+    """x[i] stands outside any sum: a mistake in the mathematics more than in the typing."""
+
+
 def parse(formula: Any, symbols: Mapping[str, sp.Symbol], columns: Iterable[str] = ()) -> sp.Expr:
     """Read text, a number or a SymPy expression, in terms of the declared `symbols`.
 
@@ -204,7 +208,7 @@ class _Reader:
             if spelling in names:
                 return names[spelling]
         if name == "i" and self.columns:
-            raise ValueError("The index i has a meaning only inside Sum(..., (i, 1, n)).")
+            raise UnboundIndex("The index i has a meaning only inside Sum(..., (i, 1, n)).")
         declared = ", ".join(dict.fromkeys([*self.symbols, *sample])) or "none"
         raise ValueError(f"Unknown name {name!r}. The declared names are: {declared}.")
 

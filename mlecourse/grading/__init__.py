@@ -1,0 +1,1 @@
+"""Exercise sheets: setting them, feedback on answers, and marking a class."""

@@ -1,0 +1,132 @@
+"""The key to a sheet: read from its solution, worked out for any id, and marked against."""
+
+import ast
+import hashlib
+import io
+from collections.abc import Iterable, Sequence
+from contextlib import redirect_stdout
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from . import records
+from .cells import read_cells
+from .feedback import Verdict
+from .questions import Question
+from .sheet import KINDS, Sheet
+from .source import Statement, needed_by, statements
+
+
+@dataclass(frozen=True)
+class Marked:
+    """One submission's verdicts. Written answers count in neither `score` nor `max_score`."""
+
+    student: str
+    verdicts: dict[str, Verdict]
+    other_sheets: tuple[str, ...] = ()
+
+    @property
+    def score(self) -> float:
+        return sum(verdict.marks for verdict in self.verdicts.values())
+
+    @property
+    def max_score(self) -> float:
+        return sum(verdict.out_of for verdict in self.verdicts.values())
+
+
+class Key:
+    """The questions of one sheet. `program` is the part of the notebook that sets them."""
+
+    def __init__(self, cells: Sequence[tuple[str, str]]) -> None:
+        self.cells = cells
+        self.code = code_of(cells)
+        openings = [statement.opening for statement in self.code if statement.opening]
+        if len(openings) != 1:
+            raise ValueError('A sheet has exactly one line sheet = mle.Sheet("name", format=1).')
+        if any(keyword.arg == "questions" for keyword in openings[0].keywords):
+            raise ValueError("This is a student copy. Give the solution notebook.")
+        self.name, self.format = _name_and_format(openings[0])
+        self._setting = needed_by(KINDS, self.code)
+        self.program = "\n".join(statement.text for statement in self._setting)
+        self.seeded = any(statement.calls("random") for statement in self._setting)
+        self._questions_for = lru_cache(maxsize=8)(self._set_questions)
+        self.questions = self.questions_for("")
+        if not self.questions:
+            raise ValueError("The notebook sets no questions.")
+        # Seeded by the key itself, so a student with a copy for credit cannot foresee the inputs.
+        secret = hashlib.sha256(self.program.encode()).hexdigest()
+        trials = {name: question.trials(secret) for name, question in self.questions.items()}
+        self.trials = {name: inputs for name, inputs in trials.items() if inputs}
+
+    @classmethod
+    def read(cls, path: Path | str) -> "Key":
+        try:
+            return cls(read_cells(Path(path).read_bytes()))
+        except ValueError as error:
+            raise ValueError(f"{path}: {error}") from None
+
+    def questions_for(self, student: str) -> dict[str, Question]:
+        return self._questions_for(student if self.seeded else "")
+
+    def _set_questions(self, student: str) -> dict[str, Question]:
+        sheet = Sheet(self.name, format=self.format, student=student)
+        run(self._setting, {"sheet": sheet}, student)
+        return sheet.questions
+
+    def solve(self, student: str) -> list[Any]:
+        """The records that the solution's own answers make for this id."""
+        with records.recording(self.trials) as found:
+            sheet = Sheet(self.name, format=self.format, student=student)
+            run(needed_by(["answer"], self.code), {"sheet": sheet}, student)
+        return found
+
+    def judge(self, found: Iterable[Any]) -> Marked:
+        """Mark the records that a notebook wrote, whatever they hold."""
+        student, answers, others = "", {}, set[str]()
+        for record in found:
+            if not isinstance(record, dict) or not isinstance(record.get("sheet"), str):
+                continue
+            name, value = record.get("question"), record.get("value")
+            if record["sheet"] != self.name:
+                others |= {record["sheet"][:80]} if len(others) < 10 else set()
+                continue
+            answered = isinstance(name, str) and name in self.questions
+            answered = answered and not records.is_blank(value)
+            if answered:
+                answers[name] = value
+            # The id is the one that the answers were given under, whatever is run after them.
+            if (answered or not answers) and isinstance(record.get("student"), str):
+                student = records.student_id(record["student"])
+        questions = self.questions_for(student if answers else "")
+        verdicts = {
+            name: questions[name].judge(answers.get(name), self.trials.get(name, []))
+            for name in self.questions
+        }
+        return Marked(student, verdicts, tuple(sorted(others)))
+
+
+def code_of(cells: Sequence[tuple[str, str]]) -> list[Statement]:
+    numbered = enumerate(cells, 1)
+    return [s for k, (kind, text) in numbered if kind == "code" for s in statements(text, k)]
+
+
+def run(code: Iterable[Statement], names: dict[str, Any], student: str = "") -> None:
+    """Run an author's statements in silence, and say in which cell any of them fails."""
+    for statement in code:
+        try:
+            with redirect_stdout(io.StringIO()):
+                exec(statement.text, names)
+        except Exception as error:
+            who = f" for the id {student!r}" if student else ""
+            problem = f"{type(error).__name__}: {error}"
+            raise ValueError(f"Cell {statement.cell} fails{who}. {problem}") from error
+
+
+def _name_and_format(opening: ast.Call) -> tuple[str, int]:
+    given = dict(zip(["name"], opening.args, strict=False))
+    given |= {str(keyword.arg): keyword.value for keyword in opening.keywords}
+    match given:
+        case {"name": ast.Constant(str(name)), "format": ast.Constant(int(version))}:
+            return name, version
+    raise ValueError('Write out the name and the format: sheet = mle.Sheet("name", format=1).')

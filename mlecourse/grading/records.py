@@ -1,0 +1,152 @@
+"""Turns answers into plain data, which is all that ever passes from a notebook to a marker."""
+
+import hashlib
+import json
+import numbers
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+FORMAT = 1
+LONGEST = 200_000  # characters in one record
+MOST_VALUES = 5000  # in one list or array
+
+
+@dataclass(frozen=True)
+class Recorder:
+    """Where answers go while a notebook is being graded, and the inputs to try functions on."""
+
+    write: Callable[[str], Any]
+    trials: Mapping[str, list[Any]]
+
+    def record(self, sheet: str, student: str, **answer: Any) -> None:
+        record = {"format": FORMAT, "sheet": sheet, "student": student, **answer}
+        line = json.dumps(record)
+        if len(line) > LONGEST:
+            line = json.dumps(record | {"value": {"error": "The answer is far too long."}})
+        self.write(line)
+
+
+recorder: Recorder | None = None
+
+
+def record_to(write: Callable[[str], Any], trials: Mapping[str, list[Any]]) -> None:
+    """Make every later `Sheet` write each answer as a line of JSON, and judge nothing."""
+    global recorder
+    recorder = Recorder(write, trials)
+
+
+@contextmanager
+def recording(trials: Mapping[str, list[Any]]) -> Iterator[list[Any]]:
+    """Collect the records of the sheets that are made inside the block."""
+    global recorder
+    found: list[Any] = []
+    record_to(lambda line: found.append(json.loads(line)), trials)
+    try:
+        yield found
+    finally:
+        recorder = None
+
+
+def student_id(typed: Any) -> str:
+    return "" if typed is None or typed is ... else str(typed).strip().lower()[:100]
+
+
+def is_blank(value: Any) -> bool:
+    return value is None or (isinstance(value, str) and not value.strip(". …\t\r\n"))
+
+
+def plain_answer(answer: Any, trials: list[Any]) -> Any:
+    """None, text, a number, a list, {"results": [...]} for a function, or {"error": text}."""
+    if _is_stub(answer):
+        return None
+    if callable(answer) and not _is_sympy(answer):
+        return {"results": [_attempt(_called, answer, inputs) for inputs in trials]}
+    return _attempt(_plain, answer)
+
+
+def _is_stub(answer: Any) -> bool:
+    """Whether this is a function whose body is still `return ...`."""
+    code = getattr(answer, "__code__", None)
+    return bool(code and ... in code.co_consts and len(code.co_code) <= 6)
+
+
+def _attempt(function: Callable[..., Any], *arguments: Any) -> Any:
+    try:
+        return function(*arguments)
+    except Exception as error:  # a student's function may raise anything
+        return {"error": f"{type(error).__name__}: {error}"[:300]}
+
+
+def _called(function: Callable[..., Any], inputs: list[Any]) -> Any:
+    with np.errstate(all="ignore"):
+        return _plain(function(*map(unpack_input, inputs)))
+
+
+def _is_sympy(value: Any) -> bool:
+    return "sympy" in sys.modules and isinstance(value, sys.modules["sympy"].Basic)
+
+
+def _plain(value: Any) -> Any:
+    if value is None or value is ...:
+        return None
+    if isinstance(value, str):
+        return str(value)
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    if hasattr(value, "__array__"):  # NumPy's, pandas' and SymPy's arrays
+        value = np.asarray(value)
+        return _plain(
+            value.item() if value.ndim == 0 else value.ravel()[: MOST_VALUES + 1].tolist()
+        )
+    if _is_sympy(value):
+        return str(value)
+    if isinstance(value, numbers.Number):
+        return float(value)  # type: ignore[arg-type]
+    if isinstance(value, list | tuple | set | Mapping):
+        if len(value) > MOST_VALUES:
+            raise ValueError(f"an answer can hold at most {MOST_VALUES} values")
+        return [_plain(item) for item in (value.values() if isinstance(value, Mapping) else value)]
+    raise TypeError(f"an answer is text, numbers or a function, not a {type(value).__name__}")
+
+
+def pack_input(value: Any) -> Any:
+    """An argument for a student's function, in a form that JSON can carry."""
+    if isinstance(value, np.generic):
+        return value.item()
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if hasattr(value, "columns"):
+        return {"frame": {name: value[name].tolist() for name in value.columns}}
+    if hasattr(value, "__array__"):
+        return {"array": np.asarray(value).tolist()}
+    if isinstance(value, Mapping):
+        return {"dict": {name: pack_input(item) for name, item in value.items()}}
+    if isinstance(value, list | tuple):
+        return [pack_input(item) for item in value]
+    raise ValueError(f"An input is numbers, text, an array or a table, not {type(value).__name__}.")
+
+
+def unpack_input(packed: Any) -> Any:
+    match packed:
+        case {"array": values}:
+            return np.array(values)
+        case {"dict": items}:
+            return {name: unpack_input(item) for name, item in items.items()}
+        case {"frame": columns}:
+            import pandas as pd
+
+            return pd.DataFrame(columns)
+        case list():
+            return [unpack_input(item) for item in packed]
+    return packed
+
+
+def seeded(*labels: str) -> np.random.RandomState:
+    """RandomState, unlike Generator, is promised to give the same numbers in every NumPy."""
+    digest = hashlib.sha256(json.dumps(labels).encode()).digest()
+    return np.random.RandomState(np.frombuffer(digest, "<u4"))
