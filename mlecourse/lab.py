@@ -24,6 +24,7 @@ def notebooks(solutions: bool) -> Iterator[Path]:
 
 def copy_course(folder: Path, solutions: bool = False) -> str:
     """Copy the notebooks that `folder` lacks, touch no other, and say what was done."""
+    folder.mkdir(parents=True, exist_ok=True)
     added, kept = 0, []
     for name in notebooks(solutions):
         target = folder / name
@@ -62,6 +63,7 @@ def _takes_a_value(option: str) -> bool:
     """True of --port, so that in `--port 8899` the number is not taken for a folder."""
     if not option.startswith("-") or "=" in option:
         return False
+    from jupyter_server.serverapp import ServerApp
     from jupyterlab.labapp import LabApp
 
-    return option.lstrip("-") not in LabApp.flags | LabApp.serverapp_class.flags
+    return option.lstrip("-") not in LabApp.flags | ServerApp().flags
