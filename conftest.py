@@ -28,6 +28,7 @@ def without_last_digits(self, text):
     """
     if not isinstance(text, str):
         return text
+    text = re.sub(r"base64,[A-Za-z0-9+/=]+", "base64", text)  # pixels differ with the fonts
     return re.sub(r"\d+\.\d{8,}(e[-+]?\d+)?", lambda m: repr(float(f"{float(m[0]):.8g}")), text)
 
 
