@@ -1,0 +1,112 @@
+"""Mark a class, and write everything that its instructor needs."""
+
+import os
+import sys
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+from tqdm import tqdm
+
+from . import pages, register
+from .marker import Markers, Outline
+from .output import OutputFolder
+from .results import Result, mark
+from .roster import read_roster
+from .runner import Runner
+from .submissions import Submission, collect
+from .tables import to_csv
+from .written import MarkingSheet
+
+COLUMNS = ["student", "score", "max_score", "status", "name", "typed_id", "late", "file"]
+OUTPUTS = ["grades.csv", "marking.csv", "report.html", "canvas-upload.csv", "moodle-upload.csv"]
+
+
+def grade(
+    solution: Path,
+    source: Path,
+    out: Path,
+    roster_file: Path | None = None,
+    column: str | None = None,
+    timeout: float = 120,
+    jobs: int | None = None,
+    sandboxed: bool = True,
+) -> None:
+    """Every input is checked before the first notebook runs."""
+    if not timeout > 0 or (jobs is not None and jobs < 1):
+        raise ValueError("--timeout and --jobs must be positive.")
+    if column and not roster_file:
+        raise ValueError("--column names a column of the roster: give --roster too.")
+    inputs = [path.resolve() for path in (solution, source, roster_file) if path]
+    for name in OUTPUTS:
+        if (out / name).resolve() in inputs:
+            raise ValueError(f"{out / name} is an input, and would be overwritten. Rename it.")
+    marks = MarkingSheet(out / "marking.csv").marks
+
+    with ExitStack() as stack:
+        submissions = stack.enter_context(collect(source, out))
+        many = sum(len(submission.notebooks) for submission in submissions) > 2
+        runner = stack.enter_context(Runner([*inputs, out], timeout, many, sandboxed))
+        markers = stack.enter_context(Markers(solution.resolve()))
+        sheet, roster, matches = markers.outline, None, {}
+        if roster_file:
+            roster = read_roster(roster_file, column, [sheet.name, solution.stem], sheet.total)
+            matches = register.match_names(submissions, roster)
+        print(f"Protection: {runner.protection}.")
+        folder = OutputFolder(out)
+        links = pages.links([submission.student for submission in submissions])
+
+        def one(submission: Submission) -> Result:
+            if person := matches.get(submission.student):
+                submission = replace(
+                    submission, name=person.name, late=submission.late | person.late
+                )
+            return mark(submission, runner, markers)
+
+        pool = ThreadPoolExecutor(jobs or _cores())
+        stack.callback(pool.shutdown, cancel_futures=True)
+        stack.callback(runner.stopping.set)
+        results, written = [], []
+        pause = 0.1 if sys.stderr.isatty() else 10
+        marked = pool.map(one, submissions)
+        for result in tqdm(marked, "Marking", len(submissions), mininterval=pause, unit=" student"):
+            written += result.written()
+            result = result.merged(marks)
+            folder.write(links[result.student], pages.feedback(result, sheet))
+            results.append(result.brief())
+
+    folder.write("grades.csv", _grades(results, sheet))
+    # Read again: the instructor may have been typing meanwhile.
+    if text := MarkingSheet(out / "marking.csv").extended(written):
+        folder.replace("marking.csv", text)
+    matches = register.match_typed(results, roster, matches) if roster else {}
+    findings = register.review(results, roster, matches)
+    lines = [f"Marked {len(results)}: see grades.csv, report.html and feedback/ in {out}."]
+    if waiting := sum(v.status == "written" for r in results for v in r.verdicts.values()):
+        lines += [f"Written answers not yet marked: {waiting}. Fill in marking.csv and run again."]
+    if roster:
+        text, changes = register.fill(results, roster, matches, sheet.total)
+        findings |= changes
+        upload = folder.write(f"{roster.site.lower()}-upload.csv", text)
+        lines += [f"Upload {upload.name} to {roster.site}: {roster.describe(sheet.total)}."]
+    folder.write("report.html", pages.report(results, sheet, findings, links, runner.protection))
+    lines += [f"A file that you had changed is now {path}." for path in folder.moved]
+    for heading, names in findings.items():
+        lines += [f"{heading}:", *(f"  {name}" for name in names)]
+    for line in lines:  # A name must not be able to steer the terminal.
+        print("".join(c if c.isprintable() else "?" for c in line))
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _grades(results: Sequence[Result], sheet: Outline) -> str:
+    rows = [COLUMNS + [f"{q} (question)" if q in COLUMNS else q for q in sheet.marks]]
+    for r in results:
+        marks = [f"{r.verdicts[q].marks:g}" if r.verdicts else "0" for q in sheet.marks]
+        facts = [r.status, r.name, r.typed, "late" if r.late else "", r.file]
+        rows.append([r.student, f"{r.score:g}", f"{sheet.total:g}", *facts, *marks])
+    return to_csv(rows)

@@ -1,0 +1,108 @@
+"""The feedback page and the class report: single files with no scripts, which work offline."""
+
+import html
+import re
+import statistics
+from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache
+from xml.etree import ElementTree
+
+from jinja2 import Environment, PackageLoader
+from latex2mathml.converter import convert_to_element
+from markupsafe import Markup
+
+from .marker import Outline
+from .register import Findings, label
+from .results import Result
+
+LAYOUT = {"mathvariant", "stretchy", "fence", "form", "accent", "width", "lspace", "rspace"}
+# The bands of a question's bar in the report, from left to right.
+BANDS = ["full marks", "some marks", "no marks", "to be marked", "not answered"]
+
+
+@lru_cache(maxsize=1024)
+def typeset(latex: str) -> Markup:
+    """MathML. The converter writes text and links out raw, so only its tree is used."""
+    try:
+        tree = convert_to_element(latex)
+    except Exception:  # Its errors have no base class of their own.
+        return Markup("<code>{}</code>").format(latex)
+    for element in tree.iter():
+        element.text = html.unescape(element.text or "")
+        element.attrib = {name: value for name, value in element.attrib.items() if name in LAYOUT}
+    return Markup(ElementTree.tostring(tree, encoding="unicode", short_empty_elements=False))
+
+
+def prose(text: str) -> Markup:
+    """Plain text, but for `code` and $maths$."""
+    parts = re.split(r"(`[^`]+`|\$[^$`]{1,500}\$)", text)
+    for k in range(1, len(parts), 2):
+        inner = parts[k][1:-1]
+        parts[k] = typeset(inner) if parts[k][0] == "$" else Markup("<code>{}</code>").format(inner)
+    return Markup().join(parts)
+
+
+TEMPLATES = Environment(loader=PackageLoader(__package__), autoescape=True, trim_blocks=True)
+TEMPLATES.filters.update(typeset=typeset, prose=prose, g=lambda number: f"{round(number, 2):g}")
+TEMPLATES.globals.update(label=label)
+
+
+def links(students: Sequence[str]) -> dict[str, str]:
+    """A page for each student, with a name that is safe and distinct on every file system."""
+    taken = {"", "con", "prn", "aux", "nul"}
+    found = {}
+    for student in students:
+        name = stem = re.sub(r"[^\w-]+", "_", student)[:50]
+        while name.casefold() in taken:
+            name = f"{stem}-{len(taken) + len(name)}"
+        taken.add(name.casefold())
+        found[student] = f"feedback/{name}.html"
+    return found
+
+
+def feedback(result: Result, sheet: Outline) -> str:
+    return TEMPLATES.get_template("feedback.html").render(result=result, sheet=sheet)
+
+
+def _band(result: Result, question: str) -> str:
+    verdict = result.verdicts.get(question)
+    if verdict is None or verdict.status == "blank":
+        return "not answered"
+    if verdict.status == "written":
+        return "to be marked"
+    if verdict.status in ("right", "marked") and verdict.marks == verdict.out_of:
+        return "full marks"
+    return "some marks" if verdict.marks else "no marks"
+
+
+def report(
+    results: Sequence[Result],
+    sheet: Outline,
+    findings: Findings,
+    links: dict[str, str],
+    protection: str,
+) -> str:
+    verdicts = [verdict for result in results for verdict in result.verdicts.values()]
+    wrong = [verdict for verdict in verdicts if verdict.status in ("wrong", "unreadable")]
+    # A mistake with no name is known by the answer itself.
+    kinds = [(v.question, v.mistake, "" if v.mistake else v.answer) for v in wrong]
+    examples = dict(zip(kinds, wrong, strict=True))
+    bars = {}
+    for question in sheet.marks:
+        counts = Counter(_band(result, question) for result in results)
+        earned = sum(verdict.marks for verdict in verdicts if verdict.question == question)
+        bars[question] = [counts[band] for band in BANDS], earned / len(results)
+    scores = [result.score for result in results]
+    return TEMPLATES.get_template("report.html").render(
+        results=results,
+        sheet=sheet,
+        findings=findings,
+        links=links,
+        protection=protection,
+        bands=BANDS,
+        bars=bars,
+        mistakes=[(examples[kind], count) for kind, count in Counter(kinds).most_common(15)],
+        mean=statistics.mean(scores),
+        median=statistics.median(scores),
+    )

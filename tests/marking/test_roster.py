@@ -1,0 +1,150 @@
+"""Rosters and the marking sheet, as the sites export them and as spreadsheets save them."""
+
+import csv
+import io
+import re
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mlecourse.grading.output import OutputFolder
+from mlecourse.grading.roster import read_roster
+from mlecourse.grading.tables import as_text, to_csv
+from mlecourse.grading.written import MarkingSheet, WrittenAnswer
+
+HERE = Path(__file__).parent
+SAVED = {
+    "as exported": {},
+    "byte-order mark": {"encoding": "utf-8-sig"},
+    "Windows": {"encoding": "cp1252"},
+    "Unicode text": {"encoding": "utf-16", "delimiter": "\t"},
+    "German": {"delimiter": ";", "cell": lambda c: re.sub(r"^(\d+)\.(\d+)$", r"\1,\2", c)},
+    "bare numbers": {"cell": lambda c: f"{float(c):g}" if re.fullmatch(r"[\d.]+", c) else c},
+    "titled": {"rows": lambda rows: [["Autumn term"], [], *rows]},
+    "gaps": {"rows": lambda rows: [r for row in rows for r in (["", *row, ""], [""] * 3)]},
+    "capitals": {"rows": lambda rows: [[f" {h.upper()}" for h in rows[0]], *rows[1:]]},
+    "sorted": {"rows": lambda rows: [rows[0], *sorted(rows[1:], reverse=True)]},
+}
+
+
+def parse(text):
+    delimiter = ";" if text.count(";") > 5 else ","
+    return list(csv.reader(io.StringIO(text.lstrip("\ufeff")), delimiter=delimiter))
+
+
+def save(path, table, encoding="utf-8", delimiter=",", cell=str, rows=list):
+    with path.open("w", encoding=encoding, newline="") as file:
+        csv.writer(file, delimiter=delimiter).writerows(map(cell, row) for row in rows(table))
+    return path
+
+
+def exported(site):
+    return parse((HERE / f"{site}.csv").read_text(encoding="utf-8"))
+
+
+@pytest.mark.parametrize("how", SAVED)
+@pytest.mark.parametrize(("site", "id", "column"), [("canvas", "102", 6), ("moodle", "72", 4)])
+def test_a_saved_roster_is_filled_like_a_clean_one(tmp_path, site, id, column, how):
+    roster = read_roster(
+        save(tmp_path / "r.csv", exported(site), **SAVED[how]), None, ["homework-1"], 8
+    )
+    (person,) = [person for person in roster.people if person.id == id]
+    assert "Bé" in person.name and "btwo" in person.aliases
+    assert (roster.maximum, person.late) == (20, site == "moodle")
+    rows = parse(roster.fill({person: 12.5}))
+    grades = [float(row[column].replace(",", ".")) for row in rows if row[column][:1].isdigit()]
+    assert sorted(set(grades) - {20}) == [3, 6.5, 12.5]
+    assert [row[column] for row in rows if any(c.endswith(id) for c in row[:2])] == [
+        "12,50" if (site, how) == ("canvas", "German") else "12.50"
+    ]
+    assert {len(row) for row in rows} == {len(exported(site)[0])}
+
+
+@pytest.mark.parametrize("site", ["canvas", "moodle"])
+def test_all_else_is_returned_as_it_came(site):
+    roster = read_roster(HERE / f"{site}.csv", None, ["Homework 1"], 8)
+    assert parse(roster.fill({})) == exported(site)
+
+
+def test_canvas_gets_a_new_column_unless_one_is_named():
+    roster = read_roster(HERE / "canvas.csv", None, ["odds"], 8)
+    header, _, possible, first, *_ = parse(roster.fill({roster.people[0]: 7}))
+    assert header[6:9] == ["Homework 1 (502)", "odds", "Current Score"]
+    assert (possible[7], first[6:8]) == ("8.00", ["", "7.00"])
+    for name in ["quiz", "501", "Quiz (501)"]:
+        assert read_roster(HERE / "canvas.csv", name, ["odds"], 8).column == 5
+    with pytest.raises(ValueError, match=r"It has: 'Quiz \(501\)', 'Homework 1 \(502\)'"):
+        read_roster(HERE / "canvas.csv", "Homework 2", ["odds"], 8)
+
+
+def test_a_translated_worksheet(tmp_path):
+    header = ["Kennung", "Name", "Status", "Bewertung", "Bestwertung", "Änderbar", "Geändert"]
+    rows = [[f"Teilnehmer/in{k}", "N. N.", "", "", "10,00", "Ja", "-"] for k in (71, 72)]
+    roster = read_roster(save(tmp_path / "r.csv", [header, *rows]), None, ["odds"], 8)
+    assert ([p.id for p in roster.people], roster.column, roster.maximum) == (["71", "72"], 3, 10)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "columns of a Canvas gradebook"),
+        ("name,mark\nAda,3\n", "columns of a Canvas gradebook"),
+        ("Student,ID\n", "lists no students"),
+        ("Student,ID\nAda,1.01E+05\n", "ID for Ada"),
+        ("Identifier,Grade,Scale\nParticipant 1,,Good\n", "on a scale"),
+    ],
+)
+def test_unusable_rosters_name_the_cause(tmp_path, text, message):
+    (tmp_path / "r.csv").write_text(text)
+    with pytest.raises(ValueError, match=message):
+        read_roster(tmp_path / "r.csv", None, ["odds"], 8)
+
+
+@pytest.mark.parametrize("cell", ["=1+1", "+A1", "-A1", "@SUM(A1)", " =1", "\t1x", '="a"&A1&"b"'])
+def test_formulas_become_text(cell):
+    assert as_text(cell) == f"'{cell}"
+
+
+@given(st.lists(st.text('=+-@",;\n\r a1', max_size=6), min_size=2, max_size=4))
+def test_cells_stay_in_their_columns(row):
+    (back,) = csv.reader(io.StringIO(to_csv([row]), newline=""))
+    assert [cell.removeprefix("'") for cell in back] == row
+
+
+ANSWERS = [WrittenAnswer(id, "Bé", "why", f'=flat;\nso {id}, "yes"', 3) for id in ("007", "008")]
+
+
+def marked(path, mark, **how):
+    rows = parse(MarkingSheet(path).extended(ANSWERS[:1]))
+    rows[1][6:8] = mark, "Très bien"
+    return save(path, [[*rows[0], "mine"], [*rows[1], "see me"]], **how)
+
+
+@pytest.mark.parametrize("how", SAVED)
+def test_marks_survive_a_spreadsheet_and_new_answers(tmp_path, how):
+    path = marked(tmp_path / "marking.csv", "2.5", **SAVED[how])
+    assert MarkingSheet(path).extended(ANSWERS[:1]) is None
+    path.write_text(text := MarkingSheet(path).extended(ANSWERS), encoding="utf-8", newline="")
+    assert "see me" in text
+    assert MarkingSheet(path).marks == {
+        ANSWERS[0].ref: (2.5, "Très bien"),
+        ANSWERS[1].ref: (None, ""),
+    }
+
+
+@pytest.mark.parametrize("mark", ["good", "4", "-1", "nan", "2/3"])
+def test_a_mark_that_cannot_be_meant_is_refused(tmp_path, mark):
+    with pytest.raises(ValueError, match=f"007, question why: the mark '{mark}' is not a number"):
+        MarkingSheet(marked(tmp_path / "marking.csv", mark))
+
+
+def test_an_edited_output_is_kept_and_an_untouched_one_replaced(tmp_path):
+    OutputFolder(tmp_path).write("grades.csv", "first")
+    OutputFolder(tmp_path).write("grades.csv", "second").write_text("typed")
+    OutputFolder(tmp_path).write("grades.csv", "third")
+    assert {path.name: path.read_text() for path in tmp_path.glob("*.csv")} == {
+        "grades.csv": "third",
+        "grades.edited-1.csv": "typed",
+    }
