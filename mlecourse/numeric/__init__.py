@@ -1,0 +1,1 @@
+"""Fits any model to data, and draws inferences from the fit."""

@@ -1,0 +1,183 @@
+"""The log-likelihood of one cache-sized block of observations, at a batch of points."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from ..compute import compute
+from ..model import Model
+from . import functions as fn
+from .integrals import half_line
+from .kernel import Kernel, kernel_of
+
+BLOCK = 16_000  # numbers in one array: a dozen such arrays stay in the processor's cache
+
+Columns = dict[str, np.ndarray]
+
+
+def pick(array: Any, rows: Any) -> Any:
+    """Some data sets' part of an array. One with a single axis is shared by them all."""
+    return array[rows] if array is not None and array.ndim == 2 else array
+
+
+def designs_of(model: Model, kernel: Kernel, columns: Columns) -> list[np.ndarray]:
+    """Each linear predictor's design matrix, transposed."""
+    values, size = {**model.known, **columns}, columns[model.variable].shape[-1]
+    designs = [np.empty((len(terms), size)) for terms in kernel.predictors]
+    for design, terms in zip(designs, kernel.predictors, strict=True):
+        for row, (_, column) in zip(design, terms, strict=True):
+            row[:] = compute(column, values)
+    return designs
+
+
+class Block:
+    """Observations that share a formula. A log-likelihood is the sum over its blocks."""
+
+    def __init__(self, model: Model, kernel: Kernel, columns: Columns, weights: Any) -> None:
+        self.model, self.kernel, self.columns, self.weights = model, kernel, columns, weights
+        self.size = columns[model.variable].shape[-1]
+        self.places = [np.array([k for k, _ in terms]) for terms in kernel.predictors]
+        self.designs = designs_of(model, kernel, columns)
+        self.whitened = self.designs
+
+    @property
+    def points_at_once(self) -> int:
+        return BLOCK if self.kernel.reduced else max(1, BLOCK // self.size)
+
+    @cached_property
+    def prepared(self) -> list[Any]:
+        """The sufficient statistics, and the columns (log x, say) that θ does not change."""
+        weights = self.weights
+        count = (
+            np.float64(self.size) if weights is None else weights.sum(-1, keepdims=weights.ndim > 1)
+        )
+        return self.kernel.prepare(*self.columns.values(), weights, count)
+
+    def _inputs(self, theta: np.ndarray, epsilon: float) -> list[Any]:
+        """A lone point goes in as plain numbers, which is ten times faster than arrays of one."""
+        points = theta[0] if len(theta) == 1 else theta
+        etas = [points[..., at] @ x for at, x in zip(self.places, self.designs, strict=True)]
+        return [*(points if len(theta) == 1 else theta.T[..., None]), np.float64(epsilon), *etas]
+
+    def outputs(self, want: str, theta: np.ndarray, rows: Any, epsilon: float) -> list[Any]:
+        fixed = self.prepared if rows is None else [pick(a, rows) for a in self.prepared]
+        return self.kernel.summed(want)(*self._inputs(theta, epsilon), *fixed)
+
+    def each(self, theta: np.ndarray, rows: Any, order: int = 2) -> list[Any]:
+        """Each row's log-likelihood, and then its derivatives by the inner variables."""
+        columns = (pick(column, rows) for column in self.columns.values())
+        return self.kernel.each(*self._inputs(theta, 0), *columns)
+
+    def inner_designs(self) -> list[tuple[Any, Any]]:
+        """For each inner variable, the parameters in it and, for a predictor, its design."""
+        predictors = list(zip(self.places, self.whitened, strict=True))
+        return predictors + [(np.array([k]), None) for k in self.kernel.direct]
+
+    def summed(self, terms: list[Any], rows: Any) -> list[Any]:
+        """Row-by-row terms in the form that `outputs` gives them."""
+        kernel, weights = self.kernel, pick(self.weights, rows)
+        count = len(kernel.predictors)
+        first = [count, *range(count + len(kernel.direct)), *(j for j, _ in kernel.pairs)]
+        terms = [term + np.zeros(self.size) for term in terms]
+        return [
+            t if j < count else fn.total(t, weights) for j, t in zip(first, terms, strict=False)
+        ]
+
+    def add(self, outputs: list[Any], rows: Any, out: np.ndarray) -> None:
+        """Add outputs into `out`, whose rows hold the value, the score and the flat Hessian."""
+        if len(outputs) == 1 or not self.places:
+            for k, term in enumerate(
+                outputs if len(outputs) == 1 else self.kernel.unfolded(outputs)
+            ):
+                out[:, k : k + 1] += term
+            return
+        p, inner, weights = len(self.model.params), self.inner_designs(), pick(self.weights, rows)
+        score, hessian = out[:, 1 : p + 1], out[:, p + 1 :].reshape(-1, p, p)
+
+        def weighted(term: Any) -> Any:
+            term = term if weights is None else np.where(weights > 0, term * weights, 0)
+            return term if term.shape[-1:] == (self.size,) else term + np.zeros(self.size)
+
+        out[:, :1] += outputs[0]
+        for (at, x), term in zip(inner, outputs[1:], strict=False):
+            score[:, at] += term if x is None else weighted(term) @ x.T
+        for (j, k), term in zip(self.kernel.pairs, outputs[1 + len(inner) :], strict=True):
+            (at, x), (to, z) = inner[j], inner[k]
+            if z is not None:
+                part = (x * weighted(term)[..., None, :]) @ z.T  # X'WX
+            else:
+                part = np.asarray(term if x is None else weighted(term) @ x.T)[..., None]
+            hessian[:, at[:, None], to] += part
+            if j != k:
+                hessian[:, to[:, None], at] += np.atleast_2d(part).mT
+
+
+class TailBlock(Block):
+    """Censored observations, whose survival function S is an integral of the density.
+
+    Under the integral sign, the score of S is the mean score in the tail, and its Hessian is the
+    mean Hessian plus the variance of the score.
+    """
+
+    def __init__(self, model: Model, columns: Columns, weights: Any, nodes: int) -> None:
+        self.stretched = model.support.high.has(*model.theta) and not model.support.integer
+        super().__init__(
+            model, kernel_of(model, model.logpdf, True, False, self.stretched), columns, weights
+        )
+        self.nodes = nodes
+
+    @property
+    def points_at_once(self) -> int:
+        return max(1, BLOCK // (self.size * self.nodes))
+
+    def outputs(self, want: str, theta: np.ndarray, rows: Any, epsilon: float) -> list[Any]:
+        if want == "slack":
+            return [np.inf] * len(self.kernel.slacks)
+        return self.summed(self.each(theta, rows, 2 if want == "derivatives" else 0), rows)
+
+    def each(self, theta: np.ndarray, rows: Any, order: int = 2) -> list[Any]:
+        model, kernel = self.model, self.kernel
+        inputs = [np.asarray(a)[..., None] for a in self._inputs(theta, 0)]
+        columns = {name: pick(column, rows)[..., None] for name, column in self.columns.items()}
+        limit, *covariates = columns.values()
+        low, high = model.support.ends(
+            dict(zip(model.params, inputs, strict=False)) | model.known | columns
+        )
+
+        def arguments(x: Any) -> list[Any]:
+            return [*inputs, *([limit, *covariates, x] if self.stretched else [x, *covariates])]
+
+        def logpdf(x: Any) -> Any:
+            return kernel.each_value(*arguments(x))[0]
+
+        if model.support.integer:  # S = 1 - P(X <= limit)
+            x = low + np.arange(np.clip(np.nanmax(limit - low) + 1, 1, 100_000))
+            share = -np.where(x <= limit, np.exp(logpdf(x)), 0)
+            value = np.log1p(share.sum(axis=-1, keepdims=True))
+            share = share * np.exp(-value)
+        else:
+            ends = (np.zeros_like(limit), 1) if self.stretched else (limit, high)
+            x, height = half_line(logpdf, *ends, self.nodes)
+            value = np.where(limit <= low, 0, special.logsumexp(height, axis=-1, keepdims=True))
+            share = np.where(limit <= low, 0, np.exp(height - value))
+        value = np.where(limit < high, value, -np.inf)[..., 0]
+        if order == 0:
+            return [value]
+        score, hessian = moments(kernel, kernel.each(*arguments(x)), share)
+        pairs = zip(kernel.pairs, hessian, strict=True)
+        return [value, *score, *(h - score[j] * score[k] for (j, k), h in pairs)]
+
+
+def moments(kernel: Kernel, terms: list[Any], share: Any, hessian: bool = True) -> Any:
+    """Over the last axis, the means of the score s, and of s s' (plus the Hessian, if wanted)."""
+    count, live = len(terms) - 1 - len(kernel.pairs), np.abs(share) > 1e-200
+
+    def mean(term: Any) -> Any:
+        return np.where(live, share * term, 0).sum(axis=-1)
+
+    s, pairs = terms[1 : count + 1], zip(kernel.pairs, terms[count + 1 :], strict=True)
+    return [mean(term) for term in s], [
+        mean(s[j] * s[k] + (h if hessian else 0)) for (j, k), h in pairs
+    ]

@@ -1,0 +1,343 @@
+"""Fits a model to one data set, and answers questions about the fit."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import sympy as sp
+
+from ..data import position, read_censored, read_data, read_values
+from ..model import Model
+from .blocks import TailBlock
+from .diagnosis import check_maximum, check_possible, listed
+from .display import Interval, Table, Tabular, number
+from .hypotheses import HALVED, NAMES, NO_MIXTURE, NO_THEORY, Test, judged
+from .inference import covariance, intervals, invert, one_of, restricted, statistic
+from .likelihood import Likelihood, unpack
+from .newton import PEAK, Runs, climb, diagonal
+from .notes import irregular, notes_on
+from .rough import ascend, merit
+from .search import search
+from .transform import Transformed, transformed
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@np.errstate(all="ignore")
+def fit(
+    model: Model, data: Any, censored: Any = None, start: Mapping[str, float] | None = None
+) -> "Fit":
+    """The maximum likelihood estimates. Raises `NoMLE`, with the reason, if there are none.
+
+    Args:
+        data: A list, array or Series; or a DataFrame or dict of columns.
+        censored: True for each value that is only known to be exceeded; or that column's name.
+        start: Values to try as well as the search's own.
+    """
+    columns = read_data(model, data, censored)
+    likelihood = Likelihood(model, columns, read_censored(censored, data, columns[model.variable]))
+    check_possible(likelihood)
+    runs = search(likelihood, None if start is None else read_values(model, start, partial=True))
+    ranks = merit(runs)
+    run = runs[[np.argmax(ranks >= ranks.max() - 1e-7)]]  # of equal peaks, the first one found
+    if run.status[0] != PEAK:
+        check_maximum(likelihood, run, runs)
+    elif any(isinstance(block, TailBlock) for block in likelihood.blocks):
+        likelihood, run = _with_enough_nodes(likelihood, run)
+    return Fit(likelihood, tidied(run), runs, covariance(likelihood, run)[0])
+
+
+def _with_enough_nodes(likelihood: Likelihood, run: Runs) -> tuple[Likelihood, Runs]:
+    """Refine the censored values' integrals until doing so changes nothing."""
+    for nodes in (256, 1024, 4096, 16_000):
+        finer = replace(likelihood, nodes=nodes)
+        if abs(finer.value(run.theta)[0] - run.loglik[0]) < (1e-7 if nodes < 16_000 else 1e-4):
+            return likelihood, run
+        likelihood, run = finer, replace(ascend(finer, run.theta, finer.box), start=run.start)
+    raise RuntimeError("The survival function of this density could not be integrated accurately.")
+
+
+def tidied(runs: Runs) -> Runs:
+    """Without the rounding noise, far below the standard error, that turns 0.7 into 0.69999…"""
+    unit = 10.0 ** (11 - np.floor(np.log10(diagonal(runs.cov)) / 2))
+    rounded = np.round(runs.theta * unit) / unit + 0.0
+    return replace(
+        runs,
+        theta=np.where(
+            np.isfinite(rounded) & ~runs.edge & (np.abs(runs.theta * unit) < 1e15),
+            rounded,
+            runs.theta,
+        ),
+    )
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Profile(Tabular):
+    """The log-likelihood at held values, and where the other parameters then go."""
+
+    loglik: Any
+    estimates: dict[str, Any]
+
+    def _table(self) -> Table:
+        cells = np.column_stack([np.ravel(a) for a in (*self.estimates.values(), self.loglik)])
+        rows = [[number(value) for value in row] for row in cells[:: 1 + len(cells) // 13]]
+        title = f"Profile log-likelihood, at {len(rows)} of its {len(cells)} points"
+        return Table(title, [*self.estimates, "log-likelihood"], rows)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Fit(Tabular):
+    """A model fitted to data. `cov` is the inverse of the observed information."""
+
+    likelihood: Likelihood
+    run: Runs
+    runs: Runs
+    cov: np.ndarray
+
+    @property
+    def model(self) -> Model:
+        return self.likelihood.model
+
+    @property
+    def data(self) -> dict[str, np.ndarray]:
+        return self.likelihood.columns
+
+    @property
+    def censored(self) -> np.ndarray | None:
+        return self.likelihood.censored
+
+    @property
+    def n(self) -> int:
+        return len(self.likelihood.x)
+
+    @property
+    def rows(self) -> int:
+        """The terms that one evaluation costs: 1 if the data reduce to sufficient statistics."""
+        return self.likelihood.size
+
+    @property
+    def estimates(self) -> dict[str, float]:
+        return dict(zip(self.model.params, self.run.theta[0].tolist(), strict=True))
+
+    @property
+    def se(self) -> dict[str, float]:
+        return dict(zip(self.model.params, np.sqrt(self.cov.diagonal()).tolist(), strict=True))
+
+    @property
+    def loglik(self) -> float:
+        return float(self.run.loglik[0]) + 0.0
+
+    @property
+    def aic(self) -> float:
+        return 2 * len(self.cov) - 2 * self.loglik
+
+    @property
+    def bic(self) -> float:
+        return float(np.log(self.n)) * len(self.cov) - 2 * self.loglik
+
+    @cached_property
+    def notes(self) -> list[str]:
+        with np.errstate(all="ignore"):
+            return list(
+                notes_on(self.likelihood, self.run, self.runs, np.sqrt(self.cov.diagonal()))
+            )
+
+    @cached_property
+    def history(self) -> "pd.DataFrame":
+        """The optimiser's path from the start that won: a row for each step that it kept."""
+        trail: list[Any] = []
+        with np.errstate(all="ignore"):
+            climb(self.likelihood, self.run.start, self.likelihood.box, 2000, trail=trail)
+        kept = [row for k, row in enumerate(trail) if k == 0 or row[-1] > trail[k - 1][-1] + 1e-10]
+        kept = [row for row in kept if row[-1] < self.loglik - 1e-10]
+        return path(self.model, [*kept, [*self.run.theta[0], self.loglik]])
+
+    @np.errstate(all="ignore")
+    def covariance(self, kind: str = "observed") -> np.ndarray:
+        """From the "observed" or "expected" information, or the "sandwich" for a wrong model."""
+        if one_of(kind, "observed", "expected", "sandwich") == "expected":
+            self._refuse_censored()
+        return covariance(self.likelihood, self.run, kind)[0]
+
+    def standard_errors(self, kind: str = "observed") -> dict[str, float]:
+        return dict(
+            zip(self.model.params, np.sqrt(self.covariance(kind).diagonal()).tolist(), strict=True)
+        )
+
+    @np.errstate(all="ignore")
+    def interval(self, name: str, method: str = "profile", level: float = 0.95) -> Interval:
+        """A confidence interval: "profile" (likelihood ratio), "wald" or "score"."""
+        k = position(self.model, name)
+        ends = intervals(self.likelihood, self.run, np.sqrt(self.cov[k, k, None]), k, method, level)
+        return Interval(*ends[0], self.caveat([name], method))
+
+    @np.errstate(all="ignore")
+    def test(self, null: Mapping[str, float], method: str = "lr") -> Test:
+        """Test that parameters have these values, by "lr", "wald" or "score". The rest are free."""
+        null = read_values(self.model, null, partial=True, closure=True)
+        held = {position(self.model, name): value for name, value in null.items()}
+        at, gap = list(held), self.run.theta[0, list(held)] - list(held.values())
+        if one_of(method, *NAMES) == "wald":
+            found = (
+                gap @ invert(self.cov[np.ix_(at, at)][None], np.zeros((1, len(at)), bool))[0] @ gap
+            )
+        else:
+            inner = self.likelihood.box.inner[0]  # an open end is tested as a limit
+            near = {
+                k: inner[:, k][np.isclose(v, inner[:, k], 1e-15, 1e-99)] for k, v in held.items()
+            }
+            held = {k: near[k][0] if len(near[k]) else v for k, v in held.items()}
+            found = statistic(method, self.likelihood, self.run, np.zeros(1, int), held)[0]
+        note = self.caveat(null, method, test=True)
+        if note != NO_THEORY and method != "score" and not np.isnan(found):
+            if any(value in self.model.params[name].ends() for name, value in null.items()):
+                note = HALVED if len(null) == 1 else NO_MIXTURE
+        hypothesis = ", ".join(f"{name} = {value:g}" for name, value in null.items())
+        return judged(method, hypothesis, found, len(null), gap[0], note)
+
+    def caveat(self, names: Iterable[str], method: str, test: bool = False) -> str:
+        """Why an interval or a test about these parameters is not what it seems, if it is not."""
+        jumpy = irregular(self.likelihood).intersection(names)
+        missing = [name for name in names if np.isnan(self.se[name])]
+        if test and jumpy:
+            return NO_THEORY
+        if missing and (method == "wald" or jumpy and method == "score"):
+            return f"The {NAMES[method]} method needs a standard error, and {missing[0]} has none. Use the likelihood ratio."
+        if jumpy or missing and method != "score":
+            what = "p-value" if test else "level"
+            return f"The {what} is only nominal: χ² theory does not hold for {listed(missing or sorted(jumpy))} here."
+        return ""
+
+    def transform(self, formula: str | sp.Expr) -> Transformed:
+        """The estimate, standard error and interval of a formula in the parameters."""
+        return transformed(self, formula)
+
+    def _points(self, values: Mapping[str, Any]) -> tuple[np.ndarray, tuple[int, ...]]:
+        """Values broadcast to points (B, p), and their shape. Names left out stay at the MLE."""
+        given = {
+            position(self.model, name): np.asarray(v, dtype=float) for name, v in values.items()
+        }
+        shape = np.broadcast_shapes(*(value.shape for value in given.values()))
+        points = np.empty((*shape, len(self.cov)))
+        for k, estimate in enumerate(self.run.theta[0]):
+            points[..., k] = given.get(k, estimate)
+        return points.reshape(-1, len(self.cov)), shape
+
+    @np.errstate(all="ignore")
+    def loglik_at(self, values: Mapping[str, Any]) -> Any:
+        """The log-likelihood at numbers or arrays, which broadcast. It is -inf outside the space."""
+        points, shape = self._points(values)
+        loglik = np.full(len(points), -np.inf)
+        inside = self.likelihood.box.contains(points).all(axis=1)
+        loglik[inside] = self.likelihood.value(points[inside], edges=True)
+        return loglik.reshape(shape)[()]
+
+    @np.errstate(all="ignore")
+    def _derivatives_at(self, values: Mapping[str, Any]) -> tuple[np.ndarray, np.ndarray]:
+        (points, shape), box, p = self._points(values), self.likelihood.box, len(self.cov)
+        found = self.likelihood.derivatives(np.clip(points, box.inner[:, 0], box.inner[:, 1]))
+        found[~(box.contains(points).all(axis=1) & (found[:, 0] > -np.inf))] = np.nan
+        _, score, hessian = unpack(found)
+        back = self.likelihood.from_axes
+        return (score @ back).reshape(*shape, p), (back.T @ hessian @ back).reshape(*shape, p, p)
+
+    def score_at(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        """The first derivatives of the log-likelihood; NaN outside the space."""
+        return dict(
+            zip(self.model.params, np.moveaxis(self._derivatives_at(values)[0], -1, 0), strict=True)
+        )
+
+    def hessian_at(self, values: Mapping[str, Any]) -> np.ndarray:
+        """The matrix of second derivatives. Its negative is the observed information."""
+        return self._derivatives_at(values)[1]
+
+    @np.errstate(all="ignore")
+    def information_at(self, values: Mapping[str, Any]) -> np.ndarray:
+        """The expected information of the whole sample, given its covariates."""
+        self._refuse_censored()
+        (points, shape), back = self._points(values), self.likelihood.from_axes
+        found = np.full((len(points), *back.shape), np.nan)
+        inside = self.likelihood.box.contains(points).all(axis=1) & (not irregular(self.likelihood))
+        if inside.any():
+            found[inside] = back.T @ self.likelihood.information(points[inside]) @ back
+        return found.reshape(*shape, *back.shape)
+
+    def _refuse_censored(self) -> None:
+        if self.censored is not None:
+            raise ValueError(
+                "The expected information depends on how values come to be censored, which the "
+                "model does not say. Use the observed information."
+            )
+
+    @np.errstate(all="ignore")
+    def profile(self, values: Mapping[str, Any]) -> Profile:
+        """Hold these parameters at numbers or arrays, and maximise over the others."""
+        points, shape = self._points(values)
+        held = {k: points[:, k] for k in (position(self.model, name) for name in values)}
+        rows = np.zeros(len(points), int)
+        runs = restricted(self.likelihood, self.run.theta[rows], rows, held)
+        runs.theta[:, list(held)] = points[:, list(held)]
+        columns = (column.reshape(shape)[()] for column in runs.theta.T)
+        return Profile(
+            runs.loglik.reshape(shape)[()], dict(zip(self.model.params, columns, strict=True))
+        )
+
+    def to_frame(self, method: str = "profile", level: float = 0.95) -> "pd.DataFrame":
+        """A row for each parameter: estimate, se, and the low and high ends of its interval."""
+        import pandas as pd
+
+        rows = {
+            k: [v, self.se[k], *self.interval(k, method, level)] for k, v in self.estimates.items()
+        }
+        return pd.DataFrame.from_dict(rows, "index", columns=["estimate", "se", "low", "high"])
+
+    def _table(self) -> Table:
+        return self._summary
+
+    @cached_property
+    def _summary(self) -> Table:
+        # Profiles cost several fits each, and with this much data Wald's intervals agree with them.
+        wald = self.likelihood.size * len(self.cov) > 500_000 and not self.run.edge.any()
+        method, rows = "wald" if wald else "profile", []
+        for name, estimate in self.estimates.items():
+            se, (low, high) = self.se[name], self.interval(name, method)
+            unit = se if se > 0 else (high - low) / 4
+            rows.append(
+                [name, number(estimate, unit), number(se), number(low, unit), number(high, unit)]
+            )
+        censored = "" if self.censored is None else f" ({self.censored.sum():,} censored)"
+        title = f"Maximum likelihood fit, n = {self.n:,}{censored}"
+        header = ["", "estimate", "std. error", f"95% {'Wald' if wald else 'profile'} from", "to"]
+        facts = {"log-likelihood": self.loglik, "AIC": self.aic, "BIC": self.bic}
+        footer = ", ".join(f"{label} {number(value, 1)}" for label, value in facts.items())
+        return Table(title, header, rows, [footer, *(f"Note: {note}" for note in self.notes)])
+
+
+def path(model: Model, rows: Any) -> "pd.DataFrame":
+    import pandas as pd
+
+    return pd.DataFrame(rows, columns=[*model.params, "loglik"]).rename_axis("step")
+
+
+@np.errstate(all="ignore")
+def newton_steps(
+    fit: Fit, start: Mapping[str, float], method: str = "newton", steps: int = 8
+) -> "pd.DataFrame":
+    """The textbook iteration θ ← θ + I⁻¹ score, with no safeguard, so that it can be seen to fail.
+
+    I is minus the Hessian for "newton", and the expected information for "scoring". Row 0 is the
+    start. The table stops early at a point outside the parameter space, where loglik is -inf.
+    """
+    one_of(method, "newton", "scoring")
+    at, rows = fit.estimates | read_values(fit.model, start, partial=True), []
+    for _ in range(steps + 1):
+        rows.append([*at.values(), fit.loglik_at(at)])
+        information = -fit.hessian_at(at) if method == "newton" else fit.information_at(at)
+        if not (np.isfinite(information).all() and np.linalg.slogdet(information)[0]):
+            break
+        step = np.linalg.solve(information, list(fit.score_at(at).values()))
+        at = {name: at[name] + change for name, change in zip(at, step, strict=True)}
+    return path(fit.model, rows)

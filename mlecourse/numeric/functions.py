@@ -1,0 +1,88 @@
+"""Functions that keep their digits where the textbook formula would overflow or cancel."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+
+def softplus(u: Any) -> Any:
+    """log(1 + exp(u))."""
+    return np.maximum(u, 0) + np.log1p(np.exp(-np.abs(u)))
+
+
+def log_sum(a: Any, b: Any) -> Any:
+    """log(exp(a) + exp(b)). Several times faster than NumPy's own on long arrays."""
+    return np.maximum(a, b) + np.log1p(np.exp(np.fmin(-np.abs(a - b), 0)))
+
+
+def log_complement(u: Any) -> Any:
+    """log(1 - exp(u))."""
+    return np.where(u < -1, np.log1p(-np.exp(u)), np.log(-np.expm1(u)))
+
+
+def log_gamma(z: Any) -> Any:
+    """log Γ(z), infinite for z <= 0 so that an impossible binomial coefficient is 0."""
+    return special.gammaln(np.maximum(z, 0))
+
+
+def trigamma(z: Any) -> Any:
+    """ψ'(z). On long arrays, by recurrence and series (Abramowitz and Stegun 6.4.6, 6.4.12)."""
+    if np.size(z) < 200:
+        return special.zeta(2, z)
+    r = 1 / (z + 8)
+    series = np.polyval([5 / 66, -1 / 30, 1 / 42, -1 / 30, 1 / 6], r * r)
+    return sum(1 / (z + k) ** 2 for k in range(8)) + r * (1 + r * (0.5 + r * series))
+
+
+def log_besseli(order: Any, z: Any) -> Any:
+    return np.log(special.ive(order, z)) + np.abs(z)
+
+
+def log_besselk(order: Any, z: Any) -> Any:
+    return np.log(special.kve(order, z)) - z
+
+
+def log_datum(x: Any) -> Any:
+    """log x, finite at 0 so that 0^k and its derivatives in k all come out as 0."""
+    return np.maximum(np.log(x), -1e100)
+
+
+def times(a: Any, b: Any) -> Any:
+    """a * b, where 0 * log 0 is 0, because the term comes from 0^0 = 1 in a density."""
+    return np.where((a == 0) & np.isinf(b) | (b == 0) & np.isinf(a), 0.0, a * b)
+
+
+def total(v: Any, weights: Any) -> Any:
+    """The sum over the sample. A batch keeps the sample's axis, with length 1."""
+    if weights is None:
+        return v.sum() if v.ndim == 1 else (v @ np.ones(v.shape[-1]))[..., None]
+    return dot(np.where(weights > 0, v, 0.0), weights, None)
+
+
+def dot(u: Any, v: Any, weights: Any) -> Any:
+    """The sum of u * v over the sample."""
+    if weights is not None:
+        return total(u * v, weights)
+    return u @ v if u.ndim == v.ndim == 1 else np.vecdot(u, v)[..., None]
+
+
+def least(v: Any, weights: Any) -> Any:
+    """The smallest value in the sample."""
+    v = v if weights is None else np.where(weights > 0, v, np.inf)
+    return v.min(axis=-1, keepdims=v.ndim > 1)
+
+
+@cache
+def slope(function: Callable[..., Any], k: int) -> Callable[..., Any]:
+    """The derivative in argument k by differences, for the few that have no formula (ζ, say)."""
+
+    def derivative(*arguments: Any) -> Any:
+        z = arguments[k]
+        h = 4e-4 * (np.abs(z) + 0.01)
+        f = [function(*arguments[:k], z + m * h, *arguments[k + 1 :]) for m in (-2, -1, 1, 2)]
+        return (8 * (f[2] - f[1]) - (f[3] - f[0])) / (12 * h)
+
+    return derivative

@@ -1,0 +1,227 @@
+"""Standard errors, profiles, and the three statistics with their intervals, for a batch of fits."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from .likelihood import Likelihood, unpack
+from .newton import PEAK, Runs, diagonal, move, nearness
+from .notes import irregular
+from .search import search_each
+
+Formula = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]  # points to values and gradients
+
+
+def one_of(choice: str, *allowed: str) -> str:
+    if choice not in allowed:
+        raise ValueError(f"{choice!r} is not one of {', '.join(map(repr, allowed))}.")
+    return choice
+
+
+def cut_off(level: float) -> float:
+    """The χ² quantile with one degree of freedom: 3.84 for 95%."""
+    if not 0 < level < 1:
+        raise ValueError(f"The level must lie between 0 and 1, such as 0.95, not {level!r}.")
+    return float(special.ndtri((1 + level) / 2) ** 2)
+
+
+def invert(matrices: np.ndarray, left_out: np.ndarray) -> np.ndarray:
+    """Inverses with some rows and columns left out (as 0). NaN unless positive definite."""
+    dropped = left_out[:, None] | left_out[:, :, None]
+    matrices = np.where(dropped, np.eye(matrices.shape[1]), matrices)
+    unit = 1 / np.sqrt(diagonal(matrices))
+    scale = unit[:, None] * unit[:, :, None]
+    values, axes = np.linalg.eigh(np.nan_to_num(matrices * scale, posinf=0, neginf=0))
+    values = np.where(values[:, :1] > 1e-14, values, np.nan)
+    return np.where(dropped, 0, (axes / values[:, None]) @ axes.mT * scale)
+
+
+def covariance(likelihood: Likelihood, runs: Runs, kind: str = "observed") -> np.ndarray:
+    """Covariance matrices of a likelihood's runs, one a data set, with NaN where there is none."""
+    model, box, rows = likelihood.model, likelihood.box, likelihood.box.rows
+    fixed, cov, found = runs.edge, runs.cov, runs.status == PEAK
+    if likelihood.shape.bent or likelihood.shape.walls:
+        jumpy = np.isin(list(model.params), list(irregular(likelihood)))
+        kinked = runs.edge & np.isin(range(len(jumpy)), likelihood.shape.bent) & ~jumpy
+        kinked &= (box.low < runs.theta) & (runs.theta < box.high)
+        fixed = runs.edge & ~kinked | jumpy & (runs.edge | likelihood.shape.jumps)
+        expected = found & (kinked.any(axis=1) | (kind == "expected"))
+    else:
+        expected = found & (kind == "expected")
+    if expected.any():
+        theta = np.clip(runs.theta, box.inner[:, 0], box.inner[:, 1])[expected]
+        if likelihood.censored is None:
+            information = likelihood.information(theta)
+        else:
+            information = likelihood.score_products(theta, rows[expected])
+        cov = cov.copy()
+        cov[expected] = likelihood.on_axes(invert(information, fixed[expected]))
+    if kind == "sandwich":
+        filling = likelihood.score_products(runs.theta, rows)
+        filling[fixed[:, None] | fixed[:, :, None]] = 0
+        bread = cov @ likelihood.from_axes.T
+        cov = bread @ filling @ bread.mT
+    missing = fixed | ~found[:, None]
+    return np.where(missing[:, None] | missing[:, :, None], np.nan, cov)
+
+
+def restricted(
+    likelihood: Likelihood, start: np.ndarray, rows: np.ndarray, held: Mapping[int, Any]
+) -> Runs:
+    """The best fits with some parameters held. A value outside its range has likelihood 0."""
+    box, asked = likelihood.box[rows], start.copy()
+    for k, value in held.items():
+        asked[:, k] = value
+    allowed = box.contains(asked)[:, list(held)].all(axis=1)
+    for k in held:
+        box = box.holding(k, np.where(allowed, asked[:, k], start[:, k]))
+    guesses = 4 * likelihood.kernel.mixes * (len(rows) < 200)
+    runs = search_each(
+        likelihood.holding(held), box, np.where(allowed[:, None], asked, start), guesses
+    )
+    undefined = allowed & (runs.loglik == -np.inf)
+    if undefined.any():  # on an end, where only the careful formula has a value
+        runs.loglik[undefined] = likelihood.value(asked[undefined], rows[undefined], edges=True)
+    runs.loglik[~allowed], runs.theta[~allowed] = -np.inf, np.nan
+    return runs
+
+
+def statistic(
+    method: str, likelihood: Likelihood, runs: Runs, rows: np.ndarray, held: Mapping[int, Any]
+) -> np.ndarray:
+    """The likelihood ratio or score statistic against held values, for these data sets."""
+    null = restricted(likelihood, runs.theta[rows], rows, held)
+    if method != "score":
+        return np.maximum(2 * (runs.loglik[rows] - null.loglik), 0)
+    result, possible = np.full(len(rows), np.inf), null.loglik > -np.inf
+    if possible.any():
+        likelihood, inner = likelihood.holding(held), likelihood.box[rows[possible]].inner
+        theta, fixed = np.clip(null.theta[possible], inner[:, 0], inner[:, 1]), null.edge[possible]
+        fixed[:, [*held, *likelihood.shape.bent]] = False
+        _, score, hessian = unpack(likelihood.derivatives(theta, rows[possible]))
+        information = likelihood.information(theta) if likelihood.censored is None else -hessian
+        score = np.where(fixed, 0, score)
+        result[possible] = np.einsum("bj,bjk,bk->b", score, invert(information, fixed), score)
+    return result
+
+
+def extremes(likelihood: Likelihood, runs: Runs, formula: Formula, cut: float) -> np.ndarray:
+    """The least and greatest value of a formula where 2(ℓ̂ - ℓ) = cut, or NaN where this fails.
+
+    Each step solves the problem for the local parabola (Venzon and Moolgavkar 1988), so an end
+    costs three or four evaluations, not a whole fit for each trial value.
+    """
+    rows = likelihood.box.rows.repeat(2)
+    box, basis, theta = likelihood.box[rows], likelihood.basis, runs.theta[rows]
+    sign, target = np.tile([-1.0, 1.0], len(runs.theta)), runs.loglik[rows] - cut / 2
+    soft, gradient = box.soft, formula(theta)[1]
+    along = (runs.cov[rows] @ gradient[:, :, None])[:, :, 0]
+    step = along * (sign * np.sqrt(cut / np.vecdot(along, gradient)))[:, None]
+    theta = move(theta, step, *nearness(theta, soft))
+    for _ in range(25):
+        loglik, score, hessian = unpack(likelihood.derivatives(theta, rows))
+        below, above = nearness(theta, soft)
+        curvature, gradient = np.negative(hessian, order="C"), formula(theta)[1]
+        diagonal(curvature)[:] -= score * (below - above)
+        gradient = gradient if basis is None else gradient @ basis
+        try:
+            solved = np.linalg.solve(curvature, np.stack([score, gradient], axis=2))
+        except np.linalg.LinAlgError:
+            return np.full((len(runs.theta), 2), np.nan)
+        uphill, along = solved[:, :, 0], solved[:, :, 1]
+        pull = sign * np.sqrt(
+            (np.vecdot(score, uphill) + 2 * (loglik - target)) / np.vecdot(along, gradient)
+        )
+        step = uphill + pull[:, None] * along
+        size = np.abs(np.vecdot(step, (curvature @ step[:, :, None])[:, :, 0]))
+        theta = move(theta, step if basis is None else step @ basis.T, below, above)
+        if not (size > 1e-7).any():
+            break
+    good = (size <= 1e-7) & (np.abs(loglik - target) < 0.01) & box.contains(theta).all(axis=1)
+    good[good] = np.linalg.slogdet(curvature[good])[0] > 0
+    return np.where(good, formula(theta)[0], np.nan).reshape(-1, 2)
+
+
+def crossing(
+    measure: Callable[[Any, Any], Any],
+    centre: np.ndarray,
+    step: np.ndarray,
+    end: np.ndarray,
+    cut: float,
+) -> np.ndarray:
+    """Where a statistic that is 0 at the centre first reaches `cut`, or the end if it never does.
+
+    `measure(which, values)` gives the statistic. Steps grow until they bracket the crossing; then
+    false position (Illinois) closes in, on the square root, which is nearly a straight line.
+    """
+    inside, outside = centre.copy(), np.full(len(centre), np.nan)
+    low, high = np.full(len(centre), -np.sqrt(cut)), np.full(len(centre), np.inf)
+    result, last, live = end.copy(), np.zeros(len(centre)), centre != end
+    for turn in range(90):
+        reach, bracketed = step * 2.5**turn, ~np.isnan(outside)
+        outwards = np.where(
+            np.abs(reach) < np.abs(end - centre) / 1.1, centre + reach, end + (inside - end) / 20
+        )
+        share = np.where(np.isfinite(high), low / (low - high), 0.5)
+        trial = np.where(bracketed, inside + share * (outside - inside), outwards)
+        gone = np.abs(trial - centre) > 1e7 * (np.abs(centre) + np.abs(step))
+        live &= bracketed | ~(gone | (np.abs(trial - end) < 1e-10 * np.abs(centre - end)))
+        if not live.any():
+            break
+        excess = np.zeros(len(centre))
+        excess[live] = np.nan_to_num(
+            np.sqrt(measure(live, trial[live])), nan=np.inf, posinf=np.inf
+        ) - np.sqrt(cut)
+        out, within = live & (excess > 0), live & (excess <= 0)
+        low, high = low / (1 + (out & (last > 0))), high / (1 + (within & (last < 0)))
+        outside[out], high[out], inside[within], low[within] = (
+            trial[out],
+            excess[out],
+            trial[within],
+            excess[within],
+        )
+        last = np.sign(excess)
+        narrow = np.abs(outside - inside) <= 1e-10 * np.abs(trial - centre) + 4e-16 * np.abs(trial)
+        result = np.where(live & (out | bracketed | (np.abs(excess) < 1e-9)), trial, result)
+        live &= ~narrow & (np.abs(excess) >= 1e-9)
+    return result
+
+
+def intervals(
+    likelihood: Likelihood, runs: Runs, se: np.ndarray, k: int, method: str, level: float
+) -> np.ndarray:
+    """(low, high) for parameter k in each data set; `se` is that parameter's standard error."""
+    cut, found = cut_off(level), ~np.isnan(runs.theta[:, k])
+    allowed = list(likelihood.model.params.values())[k]
+    if one_of(method, "profile", "wald", "score") == "wald":
+        return runs.theta[:, k, None] + np.sqrt(cut) * se[:, None] * [-1, 1]
+    ends = np.full((len(se), 2), np.nan)
+    if method == "score" and (
+        allowed.integer or likelihood.model.theta[k].name in irregular(likelihood)
+    ):
+        return ends
+    if method == "profile" and not (
+        likelihood.shape.bent or likelihood.kernel.mixes or runs.edge.all(axis=0).any()
+    ):
+        axis = np.eye(runs.theta.shape[1])[np.full(2 * len(se), k)]
+        ends = extremes(likelihood, runs, lambda theta: (theta[:, k], axis), cut)
+        ends[runs.edge.any(axis=1)] = np.nan
+    rows, sides = np.nonzero(np.isnan(ends) & found[:, None])
+    if len(rows):
+        centre, sign = runs.theta[rows, k], 2 * sides - 1
+        rough = np.minimum(
+            np.abs(centre) + 1e-3 * (centre == 0), np.ptp(likelihood.x) or np.inf
+        ) / len(likelihood.x.T)
+        step = sign * np.where(se[rows] > 0, se[rows] * np.sqrt(cut), rough)
+
+        def measure(which: Any, values: Any) -> Any:
+            return statistic(method, likelihood, runs, rows[which], {k: values})
+
+        ends[rows, sides] = crossing(
+            measure, centre, step, likelihood.box.ends[rows, sides, k], cut
+        )
+    return (
+        np.stack([np.ceil(ends[:, 0]), np.floor(ends[:, 1])], axis=1) if allowed.integer else ends
+    )

@@ -1,0 +1,262 @@
+"""The log-likelihood of a model for given data, evaluated at a whole batch of points at once."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..model import Model
+from .blocks import BLOCK, Block, Columns, TailBlock, designs_of, moments, pick
+from .box import Box, box_of
+from .integrals import distributions
+from .kernel import Kernel, kernel_of
+from .shape import Shape, shape_of
+from .survival import log_survival
+
+
+@dataclass(frozen=True, eq=False)
+class Likelihood:
+    """One data set, or a batch of them: the response or the weights then has a row for each.
+
+    Points are arrays (B, p), and `rows` says which data set each belongs to. Callers silence
+    NumPy's warnings: outside the parameter space a value is simply NaN or -inf.
+    """
+
+    model: Model
+    columns: Columns
+    censored: Any = None
+    weights: Any = None
+    rounded: bool = False  # corners and walls are rounded off by ε
+    native: frozenset[int] = frozenset()  # parameters that the basis must leave alone
+    nodes: int = 64  # for each censored value's integral
+
+    @property
+    def x(self) -> np.ndarray:
+        return self.columns[self.model.variable]
+
+    @cached_property
+    def count(self) -> int:
+        """The number of data sets."""
+        return max(len(a) if np.ndim(a) == 2 else 1 for a in (self.x, self.weights))
+
+    @cached_property
+    def shape(self) -> Shape:
+        return shape_of(self.model)
+
+    @cached_property
+    def kernel(self) -> Kernel:
+        return kernel_of(self.model, self.model.logpdf, False, self.rounded)
+
+    @cached_property
+    def box(self) -> Box:
+        return box_of(self.model, self.columns, self.censored, self.weights, self.count)
+
+    @cached_property
+    def size(self) -> int:
+        """How many numbers each step of an evaluation works on."""
+        return sum(1 if type(b) is Block and b.kernel.reduced else b.size for b in self.blocks)
+
+    def part(self, which: Any) -> "Likelihood":
+        """The likelihood of some of the observations."""
+        columns = {name: column[..., which] for name, column in self.columns.items()}
+        extras = (None if a is None else a[..., which] for a in (self.censored, self.weights))
+        return Likelihood(self.model, columns, *extras, self.rounded, self.native, self.nodes)
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        model, blocks = self.model, []
+        groups = [(self, self.kernel)]
+        if self.censored is not None:
+            survival = log_survival(model)
+            tail = None if survival is None else kernel_of(model, survival, True, self.rounded)
+            groups = [(self.part(~self.censored), self.kernel), (self.part(self.censored), tail)]
+        for group, kernel in groups:
+            columns, weights = (
+                group._tallied()
+                if kernel is None or model.support.integer
+                else (group.columns, group.weights)
+            )
+            step = BLOCK if kernel else BLOCK // self.nodes
+            for first in range(0, columns[model.variable].shape[-1], step):
+                piece = {name: a[..., first : first + step] for name, a in columns.items()}
+                w = None if weights is None else weights[..., first : first + step]
+                blocks.append(
+                    Block(model, kernel, piece, w)
+                    if kernel
+                    else TailBlock(model, piece, w, self.nodes)
+                )
+        if self.basis is not None:
+            for block in blocks:
+                pairs = zip(block.places, block.designs, strict=True)
+                block.whitened = [self.basis[np.ix_(at, at)].T @ x for at, x in pairs]
+        return blocks
+
+    def _tallied(self) -> tuple[Columns, Any]:
+        """The distinct values and their counts, where that makes the data shorter."""
+        x = self.x
+        if self.model.covariates or self.weights is not None or x.size < 200:
+            return self.columns, self.weights
+        low, span = x.min(), np.ptp(x)
+        if self.model.support.integer and span < x.shape[-1]:
+            cells = (x - low).astype(np.intp)
+            if x.ndim == 2:
+                cells += int(span + 1) * np.arange(len(x))[:, None]
+            counts = np.bincount(cells.ravel(), minlength=int(span + 1) * self.count)
+            counts = counts.reshape(*x.shape[:-1], -1)
+            seen = np.flatnonzero(counts.any(axis=0) if x.ndim == 2 else counts)
+            values, counts = low + seen, counts[..., seen]
+        elif x.ndim == 1:
+            values, counts = np.unique(x, return_counts=True)
+        else:
+            return self.columns, None
+        return {self.model.variable: values}, counts.astype(float)
+
+    def triangles(self) -> list[np.ndarray]:
+        """R of the QR factorisation of each design matrix, built block by block."""
+        found: list[Any] = [np.zeros((len(terms), len(terms))) for terms in self.kernel.predictors]
+        for first in range(0, self.x.shape[-1], BLOCK):
+            designs = designs_of(
+                self.model, self.kernel, self.part(slice(first, first + BLOCK)).columns
+            )
+            found = [
+                np.linalg.qr(np.vstack([r, x.T]), "r") for r, x in zip(found, designs, strict=True)
+            ]
+        return found
+
+    @cached_property
+    def ill_conditioned(self) -> bool:
+        """Whether a design's columns are close to collinear. A few rows usually show they are not."""
+        if not self.kernel.predictors:
+            return False
+        some = self.part(slice(None, None, 1 + self.x.shape[-1] // 500))
+        for x in designs_of(self.model, self.kernel, some.columns):
+            gram = x @ x.T
+            size = np.sqrt(gram.diagonal())
+            if (
+                not np.all(size > 0)
+                or not np.linalg.eigvalsh(gram / size / size[:, None])[0] > 1e-5
+            ):
+                return True
+        return False
+
+    @cached_property
+    def basis(self) -> np.ndarray | None:
+        """Directions in which the designs are orthonormal, or None if the axes will do.
+
+        Derivatives are taken along these. X'X for Longley's data, or for a column of timestamps,
+        would otherwise lose every digit.
+        """
+        if not self.ill_conditioned:
+            return None
+        basis = np.eye(len(self.model.params))
+        places = [[k for k, _ in terms] for terms in self.kernel.predictors]
+        uses = np.bincount(
+            [*sum(places, []), *self.kernel.direct, *self.native], minlength=len(basis)
+        )
+        unbounded = np.isinf(self.box.ends).all(axis=(0, 1))
+        for at, r in zip(map(np.array, places), self.triangles(), strict=True):
+            free = (uses[at] == 1) & unbounded[at]
+            order, m = np.argsort(~free, kind="stable"), free.sum()
+            r = np.linalg.qr(r[:, order], "r")
+            r[m:] = np.eye(len(at))[m:]
+            alone = np.all(uses[at] - np.isin(at, list(self.native)) == 1)
+            if alone and np.all(np.abs(r.diagonal())[:m] > 1e-13 * np.linalg.norm(r, axis=0)[:m]):
+                basis[np.ix_(at[order], at[order])] = np.linalg.inv(r)
+        return basis
+
+    def holding(self, held: Any) -> "Likelihood":
+        """The same likelihood, with a basis in which these parameters can be held still."""
+        return self if self.basis is None else replace(self, native=self.native | set(held))
+
+    def _sum(self, want: str, width: int, theta: np.ndarray, rows: Any, epsilon: float) -> Any:
+        out = np.zeros((len(theta), width))
+        for block in self.blocks:
+            step = block.points_at_once
+            for first in range(0, len(theta), step):
+                some = slice(first, first + step)
+                which = None if self.count == 1 else rows[some]
+                block.add(block.outputs(want, theta[some], which, epsilon), which, out[some])
+        return out
+
+    def value(self, theta: np.ndarray, rows: Any = None, edges: bool = False) -> np.ndarray:
+        """The log-likelihood. With `edges`, take the trouble to read 0 * log 0 as 0."""
+        value = self._sum("value", 1, theta, rows, 0)[:, 0]
+        if edges and (undefined := np.isnan(value)).any():
+            again = None if rows is None else rows[undefined]
+            value[undefined] = self._sum("careful", 1, theta[undefined], again, 0)[:, 0]
+        return np.where(value > -1e90, np.where(value < 1e90, value, np.inf), -np.inf)
+
+    def derivatives(self, theta: np.ndarray, rows: Any = None, epsilon: float = 0) -> np.ndarray:
+        """For each point, the log-likelihood, the score and the Hessian in one row: see `unpack`."""
+        p = theta.shape[1]
+        return self._sum("derivatives", 1 + p + p * p, theta, rows, epsilon)
+
+    def slack(self, theta: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """The distance from each oblique wall."""
+        found = np.full((len(theta), len(self.shape.oblique)), np.inf)
+        for block in self.blocks:
+            for k, slack in enumerate(
+                block.outputs("slack", theta, rows if self.count > 1 else None, 0)
+            ):
+                found[:, k] = np.minimum(found[:, k], np.ravel(slack))
+        return found
+
+    def score_products(self, theta: np.ndarray, rows: Any = None) -> np.ndarray:
+        """Σ s s' over the observations' scores s: the filling of the sandwich."""
+        p = theta.shape[1]
+        out, rows = np.zeros((len(theta), 1 + p + p * p)), rows if self.count > 1 else None
+        for block in self.blocks:
+            terms = block.each(theta, rows)
+            products = [terms[1 + j] * terms[1 + k] for j, k in block.kernel.pairs]
+            block.add(block.summed(terms[: -len(products)] + products, rows), rows, out)
+        return unpack(out)[2]
+
+    def information(self, theta: np.ndarray) -> np.ndarray:
+        """The expected information n E[s s'], given the covariates, at each point."""
+        model, p = self.model, theta.shape[1]
+        out = np.zeros((len(theta), 1 + p + p * p))
+        if not model.covariates:
+            terms = self._expectations(
+                Block(model, self.kernel, {model.variable: np.zeros(1)}, None), theta
+            )
+            out[:] = self.x.shape[-1] * np.stack(self.kernel.unfolded(terms), axis=1)
+            return unpack(out)[2]
+        for block in self.blocks:
+            for point, row in zip(theta[:, None], out[:, None], strict=True):
+                block.add(block.summed(list(self._expectations(block, point)), None), None, row)
+        return unpack(out)[2]
+
+    def _expectations(self, block: Block, theta: np.ndarray) -> np.ndarray:
+        """E[s s'] in the inner variables, for each row of a block or else for each point."""
+        model, kernel = self.model, block.kernel
+        covariates = {name: block.columns[name] for name in model.covariates}
+        etas = [theta[0, at] @ x for at, x in zip(block.places, block.designs, strict=True)]
+        *given, _ = np.broadcast_arrays(*theta.T, 0.0, *etas, *covariates.values(), np.zeros(1))
+        before = len(given) - len(covariates)
+        found = np.zeros((1 + len(etas) + len(kernel.direct) + len(kernel.pairs), len(given[0])))
+        values = dict(zip(model.params, theta.T, strict=True)) | covariates
+        for rows, x, weight in distributions(model, values):
+            some = [a[rows, None] for a in given]
+            terms = kernel.each(*some[:before], x, *some[before:])
+            found[-len(kernel.pairs) :, rows] = moments(kernel, terms, weight, hessian=False)[1]
+        return found
+
+    @cached_property
+    def from_axes(self) -> np.ndarray:
+        """The inverse of the basis, which turns derivatives back into those by the parameters."""
+        return np.eye(len(self.model.params)) if self.basis is None else np.linalg.inv(self.basis)
+
+    def on_axes(self, cov: np.ndarray) -> np.ndarray:
+        """A covariance in the basis, as one of the parameters themselves."""
+        return cov if self.basis is None else self.basis @ cov @ self.basis.T
+
+    def responses(self, rows: np.ndarray) -> np.ndarray:
+        """The response of each of these data sets, as a matrix."""
+        return np.atleast_2d(pick(self.x, rows))
+
+
+def unpack(derivatives: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The log-likelihood (B,), the score (B, p) and the Hessian (B, p, p)."""
+    p = int(derivatives.shape[1] ** 0.5)
+    return derivatives[:, 0], derivatives[:, 1 : p + 1], derivatives[:, p + 1 :].reshape(-1, p, p)

@@ -1,0 +1,239 @@
+"""Carries the optimiser across what is not smooth: edges, walls, kinks and integers."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .blocks import pick
+from .box import OPEN, SOFT, WALL, Box
+from .likelihood import Likelihood
+from .newton import EXCLUDED, INVALID, LEVEL, PEAK, SPIKE, Runs, climb, diagonal
+
+TIE = 1e-9  # log-likelihoods this close, relative to their size, are equal
+
+
+def ties(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return np.abs(a - b) <= TIE + 1e-14 * np.abs(a)
+
+
+def merit(runs: Runs) -> np.ndarray:
+    """The order in which runs are preferred: by height, but a spike only if there is nothing else."""
+    handicap = np.where(runs.status == PEAK, 0, 1e-6 + 1e-12 * np.abs(runs.loglik))
+    return np.where(runs.status == SPIKE, -1e200, runs.loglik - handicap)
+
+
+def best(runs: Runs, each: int) -> Runs:
+    """The best of each group of `each` runs."""
+    first = each * np.arange(len(runs.loglik) // each)
+    return runs[first + merit(runs).reshape(-1, each).argmax(axis=1)]
+
+
+def improve(runs: Runs, which: np.ndarray, others: Runs) -> None:
+    """Replace some of the runs by others, where those are better."""
+    better = merit(others) > merit(runs[which])
+    runs[which[better]] = others[better]
+
+
+def ascend(likelihood: Likelihood, start: np.ndarray, box: Box, **effort: Any) -> Runs:
+    """A local maximum from each start, whatever the shape of the likelihood."""
+    shape, loose = likelihood.shape, box.low < box.high
+    for k, allowed in enumerate(likelihood.model.params.values()):
+        if allowed.integer and loose[:, k].any() and not effort.get("relaxed", set()) >= {k}:
+            return _integer(likelihood, start, box, k, effort)
+    effort = {name: value for name, value in effort.items() if name != "relaxed"}
+    if shape.breaks and loose[:, shape.bent[0]].any():
+        return _scan(likelihood, start, box, effort)
+    return _smooth(likelihood, start, box, effort)
+
+
+def _integer(likelihood: Likelihood, start: np.ndarray, box: Box, k: int, effort: Any) -> Runs:
+    """Let parameter k be any real number, then try the integers on either side of its best."""
+    box = box.between(k, np.ceil(box.low[:, k]), np.floor(box.high[:, k]))
+    relaxed = ascend(
+        likelihood, start, box, **effort | {"relaxed": {*effort.get("relaxed", ()), k}}
+    )
+    found = np.flatnonzero(np.isin(relaxed.status, (PEAK, EXCLUDED)))
+    if len(found):
+        near = (np.floor(relaxed.theta[found, k, None]) + [0, 1]).ravel()
+        theta, pairs = relaxed.theta[found].repeat(2, axis=0), box[found].repeat(2)
+        runs = ascend(likelihood, theta, pairs.holding(k, near), **effort)
+        theta[:, k] = near
+        runs.loglik[~pairs.contains(theta)[:, k]] = -np.inf
+        runs.flat[:, k] = np.where(ties(runs.loglik[::2], runs.loglik[1::2]), np.nan, 0).repeat(2)
+        runs.start[:] = start[found].repeat(2, axis=0)
+        relaxed[found] = best(runs, 2)
+    return relaxed
+
+
+def _smooth(likelihood: Likelihood, start: np.ndarray, box: Box, effort: Any) -> Runs:
+    if likelihood.shape.corner:
+        return _rounded(likelihood, start, box)
+    runs = climb(likelihood, start, box, **effort)
+    _retry_doubtful(likelihood, runs, box)
+    if likelihood.shape.walls or likelihood.shape.bent:
+        _flat_tops(likelihood, runs, box, effort)
+    if (runs.status != PEAK).any():
+        _reach_closed_ends(likelihood, runs, box, effort)
+        stuck = np.flatnonzero((runs.status != PEAK) & (runs.status != INVALID))
+        if likelihood.shape.oblique and len(stuck):
+            walled = _rounded(likelihood, runs.start[stuck], box[stuck])
+            found = np.isin(walled.status, (PEAK, EXCLUDED))
+            found &= (walled.loglik > runs.loglik[stuck] - 1e-4) | (runs.status[stuck] == SPIKE)
+            runs[stuck[found]] = walled[found]
+    if runs.edge.any():
+        _land(likelihood, runs, box)
+    return runs
+
+
+def _retry_doubtful(likelihood: Likelihood, runs: Runs, box: Box) -> None:
+    """Far out on a plateau, rounding can fake a peak. A true one is found again after a push."""
+    scale = np.minimum(np.abs(runs.theta[:, None] - box.soft).min(axis=1), np.abs(runs.theta) + 30)
+    vagueness = diagonal(runs.cov) / (scale * scale)
+    which = np.flatnonzero((vagueness > 25).any(axis=1) & (runs.status == PEAK))
+    if len(which):
+        k = vagueness[which].argmax(axis=1)
+        push = runs.cov[which, k] * (0.05 * scale[which, k] / runs.cov[which, k, k])[:, None]
+        again = climb(likelihood, runs.theta[which] + push, box[which], steps=12)
+        moved = np.abs(again.theta - runs.theta[which])[np.arange(len(k)), k] / scale[which, k]
+        runs.status[which[(again.status != PEAK) | (moved > 1e-3)]] = LEVEL
+
+
+def _land(likelihood: Likelihood, runs: Runs, box: Box) -> None:
+    """Put pinned parameters exactly on their ends: the optimiser keeps a hair inside."""
+    which = np.flatnonzero((runs.edge & (box.low < box.high)).any(axis=1))
+    theta, box = runs.theta[which], box[which]
+    on = runs.edge[which, None] & (theta[:, None] == box.inner)
+    exact = np.where(on[:, 0], box.low, np.where(on[:, 1], box.high, theta))
+    loglik = likelihood.value(exact, box.rows, edges=True)
+    same = np.abs(loglik - runs.loglik[which]) < 1e-4  # if not, the likelihood jumps here
+    runs.theta[which[same]], runs.loglik[which[same]] = exact[same], loglik[same]
+    peak = runs.status[which] == PEAK
+    runs.status[which[peak & (on & (box.kinds & OPEN > 0)).any(axis=(1, 2))]] = EXCLUDED
+    runs.status[which[loglik == np.inf]] = SPIKE
+
+
+def _flat_tops(likelihood: Likelihood, runs: Runs, box: Box, effort: Any) -> None:
+    """Where the data leave a parameter a short range, and all of it is as good, take the middle."""
+    short = np.isfinite(box.ends).all(axis=1) & (box.low < box.high)
+    short &= (box.kinds & WALL > 0).any(axis=1) | np.isin(
+        range(short.shape[1]), likelihood.shape.bent
+    )
+    for k in np.flatnonzero(short.any(axis=0)):
+        which = np.flatnonzero(short[:, k] & ((runs.status == LEVEL) | runs.edge[:, k]))
+        low, high = box.low[which, k], box.high[which, k]
+        probes = runs.theta[which].repeat(2, axis=0)
+        probes[:, k] = (low[:, None] + (high - low)[:, None] * [0.01, 0.99]).ravel()
+        ends = likelihood.value(probes, box.rows[which].repeat(2))
+        flat = ties(ends, runs.loglik[which].repeat(2)).reshape(-1, 2).all(axis=1)
+        if flat.any():
+            which, middle = which[flat], box[which[flat]].holding(k, (low + high)[flat] / 2)
+            runs[which] = _smooth(likelihood, runs.theta[which], middle, effort)
+            runs.flat[which, k] = (high - low)[flat] / 2
+
+
+def _reach_closed_ends(likelihood: Likelihood, runs: Runs, box: Box, effort: Any) -> None:
+    """Try the end itself, where a run levelled off on its way to a soft end that is allowed."""
+    distance = np.abs(runs.theta[:, None] - box.ends)
+    close = distance < 1e-4 * np.abs(runs.start[:, None] - box.ends)
+    close &= (box.kinds & (SOFT | OPEN) == SOFT) & (runs.status == LEVEL)[:, None, None]
+    for side, k in np.argwhere(close.any(axis=0)):
+        which = np.flatnonzero(close[:, side, k])
+        held = box[which].holding(k, box.ends[which, side, k])
+        improve(runs, which, _smooth(likelihood, runs.theta[which], held, effort))
+
+
+def _rounded(likelihood: Likelihood, start: np.ndarray, box: Box) -> Runs:
+    """Round off corners and walls by ε, and follow the peak as ε falls (an interior-point method).
+
+    The peak moves in proportion to ε, so the last two stages extrapolate to ε = 0.
+    """
+    rounded, rows = replace(likelihood, rounded=True), box.rows
+    runs = earlier = climb(rounded, start, box, epsilon=0.1, tolerance=0.01)
+    for epsilon in 10.0 ** -np.arange(2, 8):
+        ahead = runs.theta + (runs.theta - earlier.theta) / 10
+        usable = box.contains(ahead).all(axis=1) & (likelihood.value(ahead, rows) > -np.inf)
+        ahead = np.where(usable[:, None], ahead, runs.theta)
+        earliest, earlier = earlier, runs
+        runs = climb(rounded, ahead, box, epsilon=epsilon, tolerance=1e-3, steps=60)
+    change, slack = runs.theta - earlier.theta, likelihood.slack(runs.theta, rows)
+    for share in (1 / 9, 0.111111, 0.11):  # rounding can put the exact limit just outside a wall
+        limit = np.clip(runs.theta + share * change, box.low, box.high)
+        usable = likelihood.value(limit, rows, edges=True) > -np.inf
+        runs.theta[usable], change[usable] = limit[usable], 0
+    runs.loglik, runs.start = likelihood.value(runs.theta, rows, edges=True), start.copy()
+    runs.flat[diagonal(runs.cov) > 4 * diagonal(earlier.cov)] = np.nan
+    runs.edge[:, list(likelihood.shape.bent if likelihood.shape.corner else ())] = True
+
+    # On the way to a soft end, or up a spike, the stages never settle.
+    heights = [likelihood.value(stage.theta, rows) for stage in (earliest, earlier)]
+    gaps = [np.abs(stage.theta[:, None] - box.soft) for stage in (earlier, runs)]
+    drifts = (gaps[1] < gaps[0] / 2).any(axis=(1, 2))
+    drifts |= (np.abs(runs.theta) > 2 * np.abs(earlier.theta) + 1e-3 * np.abs(start)).any(axis=1)
+    settled = (runs.status == PEAK) | (runs.status == LEVEL) & (earliest.status == PEAK)
+    runs.status[settled] = np.where(drifts, LEVEL, PEAK)[settled]
+    runs.status[settled & (heights[1] - heights[0] > 0.01 + 1e-5 * likelihood.x.shape[-1])] = SPIKE
+    touches = (slack < 0.3 * likelihood.slack(earlier.theta, rows)).T
+    for wall, touching in zip(likelihood.shape.oblique, touches, strict=True):
+        runs.edge |= touching[:, None] & [wall.slack.has(s) for s in likelihood.model.theta]
+        runs.status[touching & (runs.status == PEAK) & (not wall.closed)] = EXCLUDED
+    runs.status[runs.loglik == -np.inf] = INVALID
+    return runs
+
+
+def _scan(likelihood: Likelihood, start: np.ndarray, box: Box, effort: Any) -> Runs:
+    """Hold the kinked parameter at each kink, coarse to fine, then free it between the best ones."""
+    (k,), count = likelihood.shape.bent, len(box)
+    values = {name: pick(column, box.rows) for name, column in likelihood.columns.items()}
+    roots = [line.root({**likelihood.model.known, **values})[0] for line in likelihood.shape.breaks]
+    kinks = np.concatenate([np.atleast_2d(root) for root in np.broadcast_arrays(*roots)], axis=1)
+    kinks = np.where(np.isfinite(kinks), kinks, np.nan)
+    kinks = np.unique(kinks)[None] if len(kinks) == 1 else np.sort(kinks, axis=1)
+    kinks = kinks[:, np.isfinite(kinks).any(axis=0)]
+    kinks = np.broadcast_to(kinks, (count, kinks.shape[1]))
+    width = int(np.clip(2e6 // (count * likelihood.size), 7, 1000))
+    each, first, span, theta = (
+        np.arange(count)[:, None],
+        np.zeros((count, 1)),
+        kinks.shape[1],
+        start,
+    )
+    while True:
+        size = min(width, span)
+        places = np.minimum(
+            first + np.linspace(0, span - 1, size).round(), kinks.shape[1] - 1
+        ).astype(int)
+        at = np.clip(kinks[each, places], box.low[:, k, None], box.high[:, k, None])
+        runs = _smooth(
+            likelihood, theta.repeat(size, axis=0), box.repeat(size).holding(k, at.ravel()), effort
+        )
+        runs.loglik[~box.repeat(size).contains(runs.theta)[:, k]] = -np.inf
+        ranks = np.argsort(-merit(runs).reshape(count, size), axis=1, kind="stable")
+        if span <= width:
+            break
+        span = 2 * int(np.ceil((span - 1) / (size - 1))) + 1
+        first = np.maximum(places[each, ranks[:, :1]] - span // 2, 0)
+        theta = best(runs, size).theta
+
+    tops = ranks[:, : max(1, width // 30)]
+    on_kinks = runs[(tops + size * each).ravel()]
+    at, sides = on_kinks.theta[:, k].reshape(count, -1), []
+    for sign in (-1, 1):  # the next kink on each side, of each of the best kinks
+        beyond = [
+            np.where(sign * kinks > sign * a[:, None], sign * kinks, np.inf).min(1) for a in at.T
+        ]
+        sides.append(np.sort([at.ravel(), sign * np.array(beyond).T.ravel()], axis=0))
+    cells = box.repeat(2 * tops.shape[1]).between(k, *np.stack(sides, axis=2).reshape(2, -1))
+    theta = on_kinks.theta.repeat(2, axis=0)
+    middle = cells.ends[:, :, k].mean(axis=1)
+    theta[:, k] = np.where(np.isfinite(middle), middle, theta[:, k])
+    between = _smooth(likelihood, theta, cells, effort)
+    between.loglik[~box.repeat(2 * tops.shape[1]).contains(between.theta)[:, k]] = -np.inf
+    between.loglik += TIE * (between.flat[:, k] > 0)  # so that a flat top is reported as one
+    found = best(between, 2 * tops.shape[1])
+    found.loglik -= TIE * (found.flat[:, k] > 0)
+    on_kink = best(on_kinks, tops.shape[1])
+    higher = ~ties(on_kink.loglik, found.loglik) | (found.status != PEAK)
+    improve(found, np.flatnonzero(higher), on_kink[higher])
+    found.start = start.copy()
+    return found

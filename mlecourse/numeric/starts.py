@@ -1,0 +1,97 @@
+"""Finds start values with no knowledge of the model, by trying landmarks of the data."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from .blocks import designs_of
+from .box import Box
+from .likelihood import Likelihood
+
+_QUANTILES = np.array([0.5, 0.02, 0.1, 0.2, 0.3, 0.4, 0.6, 0.7, 0.8, 0.9, 0.98])
+_NUMBERS = np.array([1, 1, 1, 2, 0.5, 0.1, 0.3, 4, 15, -1, -0.2])
+
+
+def _landmarks(x: np.ndarray) -> np.ndarray:
+    """For each row of x, numbers that a location, a scale, a rate or a shape might be near."""
+    x = np.sort(x, axis=1)
+    quantiles = x[:, (_QUANTILES * x.shape[1]).astype(int)]
+    mean, spread = x.sum(axis=1) / x.shape[1], (quantiles[:, 8] - quantiles[:, 3]) / 1.7
+    sd = np.sqrt(np.square(x - mean[:, None]).sum(axis=1) / x.shape[1])
+    others = [mean, mean, sd, sd, spread, spread / 3, sd * sd, mean * mean]
+    others += [1 / mean, 1 / sd, 1 / sd**2, np.log(mean), np.log(quantiles[:, 0]), -np.log(mean)]
+    found = np.concatenate(
+        [quantiles, np.array(others).T, _NUMBERS + np.zeros((len(x), 1))], axis=1
+    )
+    return np.where(np.isfinite(found), found, 1.0)
+
+
+@lru_cache(maxsize=64)
+def _dice(trials: int, p: int, seed: int) -> np.ndarray:
+    """Fixed random numbers, so that a fit is the same every time."""
+    return np.random.default_rng(seed).random((4, trials, p))
+
+
+def _pool(likelihood: Likelihood, x: np.ndarray) -> np.ndarray:
+    """The response's landmarks, and those of each covariate that is outside a linear predictor."""
+    pool = [_landmarks(x)]
+    if likelihood.kernel.nonlinear:
+        size = np.abs(x).mean(axis=1, keepdims=True)
+        for name in likelihood.kernel.nonlinear:
+            column = likelihood.columns[name]
+            scale = np.abs(column).mean() or 1.0
+            rates = np.array([1, 3, 0.3, 10, -1, 0.1]) / scale
+            own = np.concatenate([_landmarks(column[None])[0, :17], rates, rates[:3] ** 2])
+            pool += [own + 0 * size, size * np.concatenate([rates, rates[:1] ** 2, [scale, -1]])]
+    return np.concatenate(pool, axis=1)
+
+
+def _coefficients(design: np.ndarray, x: np.ndarray, levels: np.ndarray, dice: np.ndarray) -> Any:
+    """Coefficients that put a linear predictor at each level: flat, by least squares, or tilted."""
+    size = np.sqrt(np.square(design).sum(axis=1)) + 1e-300
+    solve = np.linalg.pinv(design / size[:, None]) / size
+    logs = np.log(np.abs(x) + 0.1 * np.abs(x).mean(axis=1, keepdims=True) + 1e-300)
+    flat, zero = solve.sum(axis=0), np.zeros_like(x)
+    targets = np.stack([zero, zero, zero, x, logs, -logs], axis=1)
+    choice = (dice[0, :, 0] * 6).astype(int)
+    means = targets.mean(axis=2)[:, choice]
+    levels = np.where(dice[1, :, 0] < 0.4, means, levels)
+    tilt = (dice[2] - 0.5) * (choice == 2)[:, None] / (design.std(axis=1) + 1e-9 * size)
+    tilt *= np.ptp(design, axis=1) > 0
+    tilt -= (tilt @ design.mean(axis=1))[:, None] * flat
+    return (targets @ solve)[:, choice] + (levels - means)[:, :, None] * flat + tilt
+
+
+def _inside(values: np.ndarray, box: Box, dice: np.ndarray) -> np.ndarray:
+    """Values made to fit their ranges: as they are, as distances from an end, or as fractions."""
+    low, high = box.low[:, None], box.high[:, None]
+    from_low = np.isfinite(low) & (np.isinf(high) | (dice[1] < 0.5))
+    distant = np.where(from_low, low + np.abs(values), high - np.abs(values))
+    fits = (low < values) & (values < high)
+    values = np.where(fits & ((dice[2] < 0.5) | np.isinf(distant)), values, distant)
+    fits = (low < values) & (values < high)
+    between = low + (high - low) * (0.05 + 0.9 * dice[3])
+    between = np.where(np.isfinite(between), between, np.where(from_low, low + 1, high - 1))
+    return np.where(fits, values, between)
+
+
+def guess(likelihood: Likelihood, box: Box, starts: int, trials: int, seed: int = 0) -> np.ndarray:
+    """Starts (B * starts, p) for each search. Each is the best of its own `trials`, so they vary."""
+    model, count, p = likelihood.model, len(box), box.ends.shape[2]
+    some = likelihood
+    if likelihood.x.shape[-1] > 4000:
+        some = likelihood.part(slice(None, None, likelihood.x.shape[-1] // 2000))
+    x, dice = some.responses(box.rows), _dice(starts * trials, p, seed)
+    pool = _pool(some, x)
+    values = pool[:, (dice[0] * pool.shape[1]).astype(int)]
+    if seed:  # off the landmarks, so that a second attempt covers new ground
+        values = values * np.exp(4 * (dice[1] - 0.5) * (dice[3] < 0.3))
+    designs = designs_of(model, likelihood.kernel, some.columns)
+    for terms, design in zip(likelihood.kernel.predictors, designs, strict=True):
+        at = [k for k, _ in terms]
+        values[:, :, at] = _coefficients(design, x, values[:, :, at[0]], dice[:, :, at][::-1])
+    points = _inside(values, box, dice).reshape(-1, p)
+    loglik = likelihood.value(points, box.rows.repeat(starts * trials))
+    best = np.where(loglik < np.inf, loglik, -np.inf).reshape(-1, trials).argmax(axis=1)
+    return points[best + trials * np.arange(count * starts)]

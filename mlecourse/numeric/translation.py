@@ -1,0 +1,159 @@
+"""Carries a SymPy formula into a graph, choosing the forms that are safe in floating point."""
+
+from collections.abc import Mapping
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from scipy import special
+
+from ..compute import UFUNCS
+from ..model import Model
+from . import functions as fn
+from .graph import Graph, Node
+
+Terms = tuple[tuple[int, sp.Expr], ...]  # a linear predictor: (parameter's position, its column)
+
+_LOGS = {sp.besseli: fn.log_besseli, sp.besselk: fn.log_besselk}
+
+
+def with_branches(expr: sp.Expr) -> sp.Expr:
+    """The same formula, with every corner and jump written as a Piecewise."""
+
+    def branches(f: sp.Expr) -> sp.Expr:
+        u = f.args[0]
+        if isinstance(f, sp.Max | sp.Min):
+            v = f.func(*f.args[1:])
+            v = branches(v) if isinstance(v, f.func) else v
+            return sp.Piecewise((u, u >= v if isinstance(f, sp.Max) else u <= v), (v, True))
+        above, below = {sp.Abs: (u, -u), sp.sign: (1, -1), sp.Heaviside: (1, 0)}[f.func]
+        return sp.Piecewise((above, u >= 0), (below, True))
+
+    corners = sp.Abs | sp.sign | sp.Heaviside | sp.Max | sp.Min
+    return expr.replace(lambda f: isinstance(f, corners), branches)
+
+
+class Translation:
+    """Call it on a formula in a model's names to get the formula's node.
+
+    A sum b0 + b1*x1 + ... becomes a single input, a linear predictor. Derivatives are taken with
+    respect to that, so a regression's Hessian is X'WX however many columns it has.
+    """
+
+    def __init__(self, model: Model, graph: Graph, predictors: dict[Terms, Node] | None) -> None:
+        self.model, self.graph, self.predictors = model, graph, predictors
+        self.nodes: dict[sp.Basic, Node] = {}
+        for name, symbol in model.symbols.items():
+            if name in model.known:
+                self.nodes[symbol] = graph.node(model.known[name])
+            else:
+                moving = name in model.params
+                self.nodes[symbol] = graph.input(f":{name}", not moving, moving)
+
+    def given(self, fixed: Mapping[sp.Basic, Any]) -> "Translation":
+        """A translation in which some symbols or conditions stand for something else."""
+        other = Translation(self.model, self.graph, self.predictors)
+        other.nodes |= {expr: self.graph.node(value) for expr, value in fixed.items()}
+        return other
+
+    def __call__(self, expr: sp.Basic) -> Node:
+        if expr not in self.nodes:
+            self.nodes[expr] = self.graph.node(self._translate(expr))
+        return self.nodes[expr]
+
+    def _translate(self, expr: sp.Basic) -> Any:
+        if expr.is_Atom:
+            return (
+                bool(expr) if expr.is_Boolean else float(expr) if expr.is_extended_real else np.nan
+            )
+        if expr.is_Add:
+            nodes = sorted(self._terms(expr), key=lambda f: (f.rowwise and f.moving, f.moving))
+            return reduce(Node.__add__, nodes)
+        if expr.is_Mul:
+            return reduce(Node.__mul__, map(self, expr.args))
+        if expr.is_Pow:
+            base, power = expr.args
+            if isinstance(self(power).op, float):
+                return self(base) ** self(power).op if self(power).op else 1
+            if power.is_integer and self.model.sign(base) != 1:
+                return self(base).then(np.power, self(power))
+            return (self(power) * self._log(base)).then(np.exp)
+        if isinstance(expr, sp.Piecewise):
+            result = self.graph.node(np.nan)
+            for piece, condition in reversed(expr.args):
+                holds = self(condition)
+                if isinstance(holds.op, float):
+                    result = self(piece) if holds.op else result
+                else:
+                    result = holds.then(np.where, self(piece), result)
+            return result
+        if isinstance(expr, sp.Max | sp.Min | sp.Heaviside):
+            return self(with_branches(expr))
+        if isinstance(expr, sp.log):
+            return self._log(expr.args[0])
+        if isinstance(expr, sp.loggamma):
+            return self(expr.args[0]).then(fn.log_gamma)
+        if expr.func not in UFUNCS:
+            raise ValueError(f"Cannot compute {expr.func.__name__} numerically.")
+        return self.graph.apply(UFUNCS[expr.func], *map(self, expr.args))
+
+    def _terms(self, expr: sp.Add) -> list[Node]:
+        """The terms of a sum, with those of a linear predictor made into one."""
+        theta, columns, others = self.model.theta, {}, []
+        for term in expr.args:
+            moving = [f for f in sp.Mul.make_args(term) if not f.free_symbols.isdisjoint(theta)]
+            if len(moving) == 1 and moving[0] in theta and not term.has(self.model.x):
+                k = theta.index(moving[0])
+                columns[k] = columns.get(k, 0) + term.xreplace({moving[0]: sp.S.One})
+            else:
+                others.append(term)
+        names = {s.name for column in columns.values() for s in column.free_symbols}
+        if self.predictors is None or len(columns) < 2 or names.isdisjoint(self.model.covariates):
+            return [self(term) for term in expr.args]
+        factor = columns[min(columns)].as_coeff_Mul()[0]  # so that η and -η/2 are one predictor
+        terms = tuple((k, columns[k] / factor) for k in sorted(columns))
+        if terms not in self.predictors:
+            self.predictors[terms] = self.graph.input(f"eta{len(self.predictors)}", True, True)
+        return [self.predictors[terms] * float(factor), *map(self, others)]
+
+    def _log(self, expr: sp.Expr) -> Node:
+        """log(expr), without forming a number that overflows or a difference that cancels."""
+        if not self(expr).moving and not expr.has(sp.gamma, sp.factorial, sp.binomial, sp.exp):
+            return self(expr).then(fn.log_datum)
+        if isinstance(expr, sp.exp):
+            return self(expr.args[0])
+        if isinstance(expr, sp.gamma | sp.factorial):
+            return (self(expr.args[0]) + isinstance(expr, sp.factorial)).then(fn.log_gamma)
+        if expr.func in _LOGS:
+            return self.graph.apply(_LOGS[expr.func], *map(self, expr.args))
+        if isinstance(expr, sp.erfc):
+            return (self(expr.args[0]) * -np.sqrt(2)).then(special.log_ndtr) + np.log(2)
+        if expr.is_Add and (found := self._log_of_sum(expr)) is not None:
+            return found
+        if not expr.is_Add and (expanded := self.model.log(expr)) != sp.log(expr):
+            if not expanded.has(sp.log(expr)):
+                return self(expanded)
+        return self(expr).then(np.log)
+
+    def _log_of_sum(self, expr: sp.Add) -> Node | None:
+        constant, rest = expr.as_coeff_Add()
+        if constant > 0:  # log(c + rest) = log c + log(1 + u)
+            u, scale = rest / constant, float(sp.log(constant))
+            sign, size = (-1, -u) if u.could_extract_minus_sign() else (1, u)
+            if isinstance(size, sp.erf):
+                z = self(size.args[0]) * (sign * np.sqrt(2))
+                return z.then(special.log_ndtr) + (scale + np.log(2))
+            if _is_steep(size) and not size.is_Add and self.model.sign(size) == 1:
+                return self._log(size).then(fn.softplus if sign > 0 else fn.log_complement) + scale
+            if not (_is_steep(u) and u.is_Add):
+                return self(u).then(np.log1p) + scale
+        if _is_steep(expr) and all(self.model.sign(term) == 1 for term in expr.args):
+            return reduce(lambda a, b: a.then(fn.log_sum, b), map(self._log, expr.args))
+        return None
+
+
+def _is_steep(expr: sp.Expr) -> bool:
+    """Whether a formula can overflow or underflow at ordinary values."""
+    powers = any(not power.exp.is_number for power in expr.atoms(sp.Pow))
+    return powers or expr.has(sp.exp, sp.gamma, sp.factorial)
