@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
-from mlecourse.compute import compute
-from mlecourse.model import Model
-from mlecourse.show.style import BLACK, GREY, ORANGE, SKY
-from mlecourse.show.view import listed, maths, names, panel
-
-if TYPE_CHECKING:
-    from mlecourse import Fit
+from ..compute import compute
+from ..model import Model
+from ..numeric.fitting import Fit
+from ..quadrature import quadrature
+from .style import BLACK, GREY, ORANGE, SKY
+from .view import listed, maths, names, panel
 
 FEW = 30  # Up to this many observations are each drawn, in place of a histogram.
 MANY = 1500  # More marks than this hide one another.
@@ -89,8 +88,11 @@ def _label(y: np.ndarray, low: float, high: float) -> str:
 
 def _density(ax: Any, fit: Fit, y: np.ndarray) -> Overlay:
     model, (low, high) = fit.model, bulk(y)
-    room = (high - low) * (0.3 if fit.n <= FEW else 0.12)
-    x = np.linspace(low - room, high + room, 400)
+    tails = quadrature(model, fit.estimates).quantile([0.01, 0.99])
+    first, last = np.clip(tails, 2 * low - high, 2 * high - low)
+    first, last = min(first, low), max(last, high)
+    room = (last - first) / (3 if model.moving else 10)
+    x = np.linspace(first - room, last + room, 400)
     top = np.quantile(density(model, x, fit.estimates), 0.99)
     if fit.n > FEW:
         heights, edges = histogram(y, low, high)
@@ -127,7 +129,7 @@ def _probabilities(ax: Any, fit: Fit, y: np.ndarray) -> Overlay:
         ax.stairs(heights, edges, fill=True, color=SKY, alpha=0.55, label=label)
     top = max(heights.max(), density(model, x, fit.estimates).max())
     ax.set(xlim=(first - 0.6, last + 0.6), ylim=(0, min(1.45 * top, 1.06)), ylabel="probability")
-    ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
 
     def overlay(ax: Any, values: Mapping[str, float]) -> None:
         p = density(model, x, values)
@@ -219,6 +221,7 @@ def _regression(
     return overlay
 
 
+@np.errstate(all="ignore")
 def distributions(
     model: Model, values: Mapping[str, Any], guide: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -235,18 +238,18 @@ def distributions(
     if np.all(np.isfinite(low)):  # A density may be infinite at its lower end.
         near = np.ptp(guide) * np.geomspace(1e-12, 0.1, 16 if rows > 1 else 100)
         nodes = np.hstack([nodes, low + near + np.zeros((rows, 1))])
-    for zoom in range(3):
+    for zoom in range(4):
         nodes = np.sort(np.clip(nodes.round() if model.support.integer else nodes, low, high))
         gaps = np.diff(nodes, prepend=nodes[:, :1] - model.support.integer)
         middles = nodes - ((gaps - 1).clip(0) if model.support.integer else gaps) / 2
         mass = compute(model.logpdf, {**values, model.variable: middles}) + np.log(gaps)
         mass = np.where(np.isfinite(mass), mass, -np.inf)
         weights = np.exp(mass - mass.max(axis=1, keepdims=True))
-        if zoom < 2:
+        if zoom < 3:
             live = weights > 0.003
-            first = np.where(live, nodes - gaps, np.inf).min(axis=1)
-            last = np.where(live, nodes, -np.inf).max(axis=1)
-            nodes = np.hstack([nodes, np.linspace(first, last, 48, axis=1)])
+            first = np.where(live[:, 1:], middles[:, :-1], nodes[:, -1:]).min(axis=1)
+            last = np.where(live[:, :-1], middles[:, 1:], nodes[:, :1]).max(axis=1)
+            nodes = np.hstack([nodes, np.linspace(first, last, 32 if rows > 1 else 100, axis=1)])
     return nodes, weights / weights.sum(axis=1, keepdims=True)
 
 

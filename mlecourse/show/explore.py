@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import ipywidgets as widgets
 import numpy as np
 
-from mlecourse.show.density import Overlay, draw_data
-from mlecourse.show.explorer import Explorer
-from mlecourse.show.likelihood import (
+from ..numeric.fitting import Fit
+from .density import Overlay, draw_data
+from .explorer import Explorer
+from .likelihood import (
     draw_curve,
     draw_point,
     draw_score,
@@ -19,13 +20,11 @@ from mlecourse.show.likelihood import (
     draw_tangent,
     standing,
 )
-from mlecourse.show.style import BLUE, ORANGE
-from mlecourse.show.view import View, height, listed, names, number
-
-if TYPE_CHECKING:
-    from mlecourse import Fit
+from .style import BLUE, ORANGE
+from .view import View, height, listed, names, number
 
 TO_MLE = "Go to the MLE"
+BESIDE = np.array([-1e-7, 0, 1e-7])
 SIDES = ("surface_across", "surface_up")
 
 
@@ -95,11 +94,16 @@ def _mark_curve(ax: Any, views: list[View], at: Mapping[str, float], loglik: flo
     draw_point(ax[1], at[view.name], loglik)
     if view.space.integer:
         return ""
-    score = float(view.fit.score_at(at)[view.name]) if np.isfinite(loglik) else np.nan
+    x = at[view.name]
+    left, score, right = view.fit.score_at({view.name: x + view.width * BESIDE})[view.name]
+    if abs(left - right) > 0.01 * (abs(score) + 1 / view.width) and np.isfinite(score):
+        return f", a kink: the slope jumps from {number(left)} to {number(right)}"
     score = 0.0 if abs(score) * view.width < 1e-5 else score
-    draw_tangent(ax[1], view, at[view.name], loglik, score)
-    draw_point(ax[2], at[view.name], score)
-    return f", score {number(score)}"
+    if not np.isfinite(loglik):
+        return ""
+    draw_tangent(ax[1], view, x, loglik, score)
+    draw_point(ax[2], x, score)
+    return f", score {number(score)}" + " (on one side only)" * bool(np.isnan(left + right))
 
 
 def _mark_surface(ax: Any, views: list[View], at: Mapping[str, float], loglik: float) -> str:

@@ -12,8 +12,8 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from PIL import Image
 from traitlets import Unicode
 
-from mlecourse.show import style
-from mlecourse.show.controls import control
+from . import style
+from .controls import control
 
 Drawing = Callable[..., Any]
 

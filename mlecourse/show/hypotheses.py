@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mlecourse.show.likelihood import draw_curve, draw_point, draw_tangent
-from mlecourse.show.style import BLACK, GREY, ORANGE, PURPLE
-from mlecourse.show.view import View, names, number, panel
+from ..numeric.fitting import Fit
+from .likelihood import draw_curve, draw_point, draw_tangent
+from .style import BLACK, GREY, ORANGE, PURPLE
+from .view import View, names, number, panel
 
 if TYPE_CHECKING:
-    from mlecourse import Fit
-    from mlecourse.show.explorer import Explorer
+    from .explorer import Explorer
 
 TESTS = {"wald": "Wald", "score": "score", "lr": "likelihood ratio"}
 
@@ -31,7 +31,7 @@ def plot_tests(fit: Fit, null: Mapping[str, float], ax: Any = None) -> Any:
 
 def explore_tests(fit: Fit, null: Mapping[str, float] | None = None) -> Explorer:
     """Move the null value, and watch the three tests agree and part."""
-    from mlecourse.show.explorer import Explorer
+    from .explorer import Explorer
 
     view = _view(fit, null)
     slider = view.slider(null[view.name] if null else view.aside())

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import sympy as sp
 
-from mlecourse.compute import compute
-from mlecourse.parsing import parse
-from mlecourse.show.likelihood import draw_curve, draw_point
-from mlecourse.show.style import BLACK, BLUE, GREY, ORANGE
-from mlecourse.show.view import View, maths, names, number, panel
+from ..compute import compute
+from ..numeric.fitting import Fit
+from ..parsing import parse
+from .likelihood import broken, draw_curve, draw_point
+from .style import BLACK, BLUE, GREY, ORANGE
+from .view import View, maths, names, number, panel
 
 if TYPE_CHECKING:
-    from mlecourse import Fit
-    from mlecourse.show.explorer import Explorer
+    from .explorer import Explorer
 
 
 def plot_invariance(fit: Fit, formula: str, ax: Any = None) -> Any:
@@ -32,8 +32,8 @@ def plot_invariance(fit: Fit, formula: str, ax: Any = None) -> Any:
 
 def explore_invariance(fit: Fit, formula: str) -> Explorer:
     """Move a parameter, and watch a function of it move at the same height. Type any formula."""
-    from mlecourse.show.explore import TO_MLE, snapped
-    from mlecourse.show.explorer import Explorer
+    from .explore import TO_MLE, snapped
+    from .explorer import Explorer
 
     view = View(fit, _read(fit, formula)[1])
     slider = view.slider(view.aside())
@@ -84,8 +84,7 @@ def _draw_both(ax: Any, view: View, formula: str) -> None:
     # Across a pole or a jump, neighbours on the left are not neighbours on the right.
     steps = np.abs(np.diff(tau))
     around = np.fmax(np.append(0, steps[:-1]), np.append(steps[1:], 0))
-    breaks = np.flatnonzero((steps > 8 * room) & (steps >= around)) + 1
-    tau, relative = np.insert(tau, breaks, np.nan), np.insert(relative, breaks, np.nan)
+    tau, relative = broken(tau, relative, (steps > 8 * room) & (steps >= around))
 
     draw_curve(ax[0], view, "relative")
     if view.space.integer:

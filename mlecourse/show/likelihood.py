@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.colors import to_rgb
 from scipy.special import chdtri
 
-from mlecourse.show.style import BLACK, BLUE, GREEN, GREY, ORANGE
-from mlecourse.show.view import View, affordable, height, listed, names, once, panel
-
-if TYPE_CHECKING:
-    from mlecourse import Fit
+from ..numeric.fitting import Fit
+from .style import BLACK, BLUE, GREEN, GREY, ORANGE
+from .view import View, affordable, height, listed, names, once, panel
 
 SCALES = ("log", "likelihood", "relative")
 
@@ -99,10 +97,10 @@ def draw_curve(ax: Any, view: View, scale: str = "log", parabola: bool = False) 
     label = what if len(fit.estimates) == 1 else "profile"
     # A gap, not a steep line, where the likelihood jumps to zero.
     zero = np.isneginf(loglik) & view.space.contains(x)
-    jumps = np.flatnonzero(np.diff(zero) & (np.fmax(loglik[1:], loglik[:-1]) > fit.loglik - 3)) + 1
-    line = np.insert(x, jumps, np.nan), np.insert(scaled(loglik), jumps, np.nan)
+    cliffs = np.diff(zero) & (np.fmax(loglik[1:], loglik[:-1]) > fit.loglik - 3)
+    line = broken(x, scaled(loglik), cliffs)
     ax.plot(*line, "." if view.space.integer else "-", color=BLUE, lw=2, label=label)
-    if zero.sum() > 1:
+    if np.any(zero[1:] & zero[:-1]):
         ax.fill_between(
             *(x, 0, 1, zero),
             transform=ax.get_xaxis_transform(),
@@ -131,7 +129,7 @@ def draw_score(ax: Any, view: View) -> None:
     reach = 1.25 * np.quantile(near, 0.95) if near.any() else 1.0
     ax.axhline(0, color=GREY, lw=0.8)
     ax.axvline(view.best, color=GREY, lw=0.8, ls=":")
-    ax.plot(view.x, score, color=BLUE, lw=2)
+    ax.plot(*broken(view.x, score, jumps(score, reach / 20)), color=BLUE, lw=2)
     ax.set(ylabel="score (slope)", ylim=(-reach, reach))
     view.dress(ax)
 
@@ -191,6 +189,19 @@ def draw_surface(ax: Any, across: View, up: View, level: float = 0.95) -> None:
     ax.plot(across.best, up.best, "D", color=BLACK, ms=5, label="MLE")
     across.dress(ax)
     up.dress(ax, "y")
+
+
+def jumps(y: np.ndarray, least: float) -> np.ndarray:
+    """Which steps along a curve are jumps: more than `least` beyond twice a neighbour."""
+    steps = np.abs(np.diff(y))
+    padded = np.pad(np.nan_to_num(steps), 1)
+    return (steps > least) & (steps > 2 * np.minimum(padded[:-2], padded[2:]) + least)
+
+
+def broken(x: np.ndarray, y: np.ndarray, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A curve with a gap at each of these steps."""
+    at = np.flatnonzero(steps) + 1
+    return np.insert(x, at, np.nan), np.insert(y, at, np.nan)
 
 
 def standing(fit: Fit, loglik: float) -> str:

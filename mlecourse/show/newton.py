@@ -7,14 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-import mlecourse as mle
-from mlecourse.show.likelihood import draw_curve, draw_point, draw_surface, standing
-from mlecourse.show.style import GREEN, ORANGE
-from mlecourse.show.view import View, listed, names, panel
+from ..numeric.fitting import Fit, newton_steps
+from .likelihood import draw_curve, draw_point, draw_surface, standing
+from .style import GREEN, ORANGE
+from .view import View, listed, names, panel
 
 if TYPE_CHECKING:
-    from mlecourse import Fit
-    from mlecourse.show.explorer import Explorer
+    from .explorer import Explorer
 
 
 def plot_newton(
@@ -36,7 +35,7 @@ def explore_newton(
     fit: Fit, start: Mapping[str, float] | None = None, *, method: str = "newton", steps: int = 8
 ) -> Explorer:
     """Step through the iterations, from any start, by either method."""
-    from mlecourse.show.explorer import Explorer
+    from .explorer import Explorer
 
     views = _views(fit, start)
     first = {**fit.estimates, **(start or {view.name: view.aside() for view in views})}
@@ -72,7 +71,7 @@ def _draw_steps(
     ax: Any, views: list[View], start: Mapping[str, float], method: str, steps: int
 ) -> str:
     fit = views[0].fit
-    table = mle.newton_steps(fit, start, method=method, steps=steps)
+    table = newton_steps(fit, start, method=method, steps=steps)
     path = dict(zip(table.columns, table.to_numpy().T, strict=True))
     x, y = path[views[0].name], path[views[1].name if len(views) == 2 else "loglik"]
     if len(views) == 1:

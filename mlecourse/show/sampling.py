@@ -8,19 +8,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-import mlecourse as mle
-from mlecourse.show.density import bulk, histogram, segments
-from mlecourse.show.style import BLACK, BLUE, GREEN, ORANGE, SKY
-from mlecourse.show.view import maths, names, number, panel
+from ..model import Model
+from ..numeric.fitting import Fit
+from ..numeric.simulation import Simulation, simulate
+from .density import bulk, histogram, segments
+from .style import BLACK, BLUE, GREEN, ORANGE, SKY
+from .view import maths, names, number, panel, parameters
 
 if TYPE_CHECKING:
-    from mlecourse.show.explorer import Explorer
+    from .explorer import Explorer
 
 SHOWN = 50  # Intervals drawn; the coverage is counted over all of them.
 SIZES = (5, 10, 20, 50, 100, 200, 500)
 
 
-def plot_sampling(simulation: Any, ax: Any = None, *, param: str | None = None) -> Any:
+def plot_sampling(simulation: Simulation | Fit, ax: Any = None, *, param: str | None = None) -> Any:
     """Draw the estimates from `simulate`, or from samples of a fitted model, around the truth."""
     simulation, name = _simulated(simulation, param)
     alt = f"A histogram of the MLE of {name} over repeated samples. {_summary(simulation, name)}"
@@ -32,7 +34,7 @@ def plot_sampling(simulation: Any, ax: Any = None, *, param: str | None = None) 
 
 
 def plot_coverage(
-    simulation: Any,
+    simulation: Simulation | Fit,
     ax: Any = None,
     *,
     param: str | None = None,
@@ -51,7 +53,7 @@ def plot_coverage(
 
 
 def explore_sampling(
-    model: Any,
+    model: Model | Fit,
     values: Mapping[str, float] | None = None,
     *,
     param: str | None = None,
@@ -64,17 +66,17 @@ def explore_sampling(
 
     Give a model with true `values`, or a fit, whose estimates then stand for the truth.
     """
-    from mlecourse.show.explorer import Explorer
+    from .explorer import Explorer
 
-    if isinstance(model, mle.Model):  # type: ignore[arg-type]
+    if isinstance(model, Model):
         if values is None:
             raise ValueError("Give the true values of the parameters too, or else a fit.")
-        runs = {n: mle.simulate(model, values, n, reps, seed) for n in sizes}
+        runs = {n: simulate(model, values, n, reps, seed) for n in sizes}
     else:
         names(model, None)
         runs = {n: _from_fit(model, values, n, reps, seed) for n in sizes}
     first = runs[min(sizes)]
-    name = names(first, param)[0]
+    name = parameters(first.model, param)[0]
     truth = first.values[name]
     limits = _limits(_estimates(first, name), truth)
     regular = first.asymptotic_se[name] > 0
@@ -107,21 +109,24 @@ def explore_sampling(
     return Explorer(draw, alt, controls, background=background, panels=2)
 
 
-def _simulated(source: Any, param: str | None) -> tuple[Any, str]:
-    name = names(source, param)[0]
-    return _from_fit(source, None, source.n, 2000, 0) if hasattr(source, "data") else source, name
+def _simulated(source: Simulation | Fit, param: str | None) -> tuple[Simulation, str]:
+    if isinstance(source, Fit):
+        source = _from_fit(source, None, source.n, 2000, 0)
+    if not isinstance(source, Simulation):
+        raise ValueError("This picture needs a true value: give a fit, or the result of simulate.")
+    return source, parameters(source.model, param)[0]
 
 
-def _from_fit(fit: Any, values: Mapping[str, float] | None, n: int, reps: int, seed: int) -> Any:
+def _from_fit(fit: Fit, values: Mapping[str, float] | None, n: int, reps: int, seed: int) -> Any:
     """Samples from the fitted model, with covariates from the data's own rows."""
-    if fit.censored is not None and np.any(fit.censored):
+    if fit.censored is not None:
         raise ValueError("A fit does not say how new samples would be censored. Use mle.bootstrap.")
     rows = np.resize(np.random.default_rng(seed).permutation(fit.n), n)
     covariates = {name: fit.data[name][rows] for name in fit.model.covariates} or None
-    return mle.simulate(fit.model, {**fit.estimates, **(values or {})}, n, reps, seed, covariates)
+    return simulate(fit.model, {**fit.estimates, **(values or {})}, n, reps, seed, covariates)
 
 
-def _estimates(simulation: Any, name: str) -> np.ndarray:
+def _estimates(simulation: Simulation, name: str) -> np.ndarray:
     estimates = simulation.estimates[name]
     return estimates[np.isfinite(estimates)]
 
@@ -136,7 +141,7 @@ def _limits(values: np.ndarray, *also: float) -> tuple[float, float]:
 
 
 def _draw_estimates(
-    ax: Any, simulation: Any, name: str, limits: tuple[float, float], zoom: float = 1.0
+    ax: Any, simulation: Simulation, name: str, limits: tuple[float, float], zoom: float = 1.0
 ) -> None:
     truth, se = simulation.values[name], zoom * simulation.asymptotic_se[name]
     estimates = truth + zoom * (_estimates(simulation, name) - truth)
@@ -155,7 +160,7 @@ def _draw_estimates(
 
 
 def _draw_intervals(
-    ax: Any, simulation: Any, name: str, ends: np.ndarray, limits: tuple[float, float]
+    ax: Any, simulation: Simulation, name: str, ends: np.ndarray, limits: tuple[float, float]
 ) -> None:
     truth, rows = simulation.values[name], np.arange(1, ends.shape[1] + 1)
     miss = (ends[0] > truth) | (ends[1] < truth)
@@ -170,7 +175,7 @@ def _draw_intervals(
     ax.set(xlim=limits, ylim=(0, len(rows) + 1), xlabel=label, ylabel="sample")
 
 
-def _summary(simulation: Any, name: str) -> str:
+def _summary(simulation: Simulation, name: str) -> str:
     bias, variance = simulation.bias[name], simulation.variance[name]
     text = f"n = {simulation.n}: bias {number(bias, 2)}, SD {number(np.sqrt(variance), 3)}"
     text += f", MSE {number(simulation.mse[name], 3)}."
@@ -178,7 +183,7 @@ def _summary(simulation: Any, name: str) -> str:
     return text + f" {simulation.no_mle} of {reps} samples have no MLE." * bool(simulation.no_mle)
 
 
-def _coverage(simulation: Any, name: str, method: str, level: float) -> str:
+def _coverage(simulation: Simulation, name: str, method: str, level: float) -> str:
     share = simulation.coverage(name, method, level)
     title = method.replace("wald", "Wald")
     return f"{100 * level:g}% {title} intervals cover the truth in {share:.1%} of samples."

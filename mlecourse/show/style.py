@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import html
 import io
+import re
 from base64 import b64encode
 from typing import Any
 
@@ -91,8 +92,14 @@ class Picture(Figure):
         self.legends[:] = [legend for legend in self.legends if legend.get_gid() != "key"]
         entries = self.labelled()
         if entries and not self.legends:
-            across = max(1, int(self.get_figwidth() * 14 / (max(map(len, entries)) + 7)))
-            rows = -(-len(entries) // across)
+            # As many columns as fit, at about 14 letters to the inch and 7 for each sample.
+            widths = np.array([len(re.sub(r"\\\w+|[${}^_]", "", label)) + 7 for label in entries])
+            columns = len(widths)
+            while columns > 1 and 14 * self.get_figwidth() < sum(
+                column.max() for column in np.array_split(widths, columns)
+            ):
+                columns -= 1
+            rows = -(-len(widths) // columns)
             self.legend(
                 entries.values(),
                 entries.keys(),
@@ -158,23 +165,27 @@ def pixels(canvas: FigureCanvasAgg) -> Image.Image:
     return Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
 
 
-def palette(image: Image.Image) -> Image.Image:
+def palette(image: Image.Image) -> np.ndarray:
     """256 colours for this image and its like: its own, the course's tints, and the primaries."""
-    own = np.reshape(image.quantize(128, Image.Quantize.FASTOCTREE).getpalette() or [], (-1, 3))
+    sample = image.resize((image.width // 3, image.height // 3), Image.Resampling.NEAREST)
+    counted: Any = sample.getcolors(sample.width * sample.height)
+    commonest = [colour for _, colour in sorted(counted, reverse=True)[:32]]
+    typical = sample.quantize(96, Image.Quantize.FASTOCTREE).getpalette() or []
     strength = np.linspace(0, 1, 15)[1:, None, None]
     tints = 255 * (1 - strength + strength * np.array([to_rgb(c) for c in COLOURS.values()]))
     primaries = np.stack(np.meshgrid(*[[255, 128, 0]] * 3), axis=-1)
-    # Pillow matches colours to six bits, so an off-white entry would take over the white card.
-    colours = [primaries.reshape(-1, 3), tints.reshape(-1, 3), own[own.min(axis=1) < 245][:128]]
-    result = Image.new("P", (1, 1))
-    result.putpalette(np.concatenate(colours).round().astype(np.uint8).tobytes())
-    return result
+    parts: list[Any] = [primaries, commonest, tints, typical[: 3 * 96]]
+    return np.concatenate([np.ravel(part) for part in parts]).round().astype(np.uint8)
 
 
-def png(image: Image.Image, colours: Image.Image, effort: int) -> bytes:
+def png(image: Image.Image, colours: np.ndarray, effort: int) -> bytes:
     """Encode with a palette: a third of the bytes of full colour, in a third of the time."""
+    # Pillow ignores a pixel's last two bits, so it must match against colours that lack them too.
+    coarse = Image.new("P", (1, 1))
+    coarse.putpalette((colours & 0b11111100).tobytes())
+    indexed = image.quantize(palette=coarse, dither=Image.Dither.NONE)
+    indexed.putpalette(colours.tobytes())
     file = io.BytesIO()
-    indexed = image.quantize(palette=colours, dither=Image.Dither.NONE)
     indexed.save(file, "png", compress_level=effort)
     return file.getvalue()
 

@@ -5,18 +5,17 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import sympy as sp
 from matplotlib.mathtext import MathTextParser
 from matplotlib.ticker import MaxNLocator
 
-from mlecourse.show import style
-from mlecourse.typeset import latex, plain
-
-if TYPE_CHECKING:
-    from mlecourse import Fit
+from ..model import Model
+from ..numeric.fitting import Fit
+from ..typeset import latex, plain
+from . import style
 
 DEPTH = 5.5  # How far the log-likelihood falls across a picture: 3.3 standard errors each way.
 LARGE = 20_000_000  # Terms of the log-likelihood that one curve may cost.
@@ -28,7 +27,7 @@ class View:
     def __init__(self, fit: Fit, name: str | None = None, include: Iterable[float] = ()) -> None:
         self.fit, self.name = fit, names(fit, name)[0]
         self.space = fit.model.params[self.name]
-        self.ends = tuple(map(float, self.space.ends()))
+        self.ends = float(self.space.ends()[0]), float(self.space.ends()[1])
         self.best, self.se = fit.estimates[self.name], fit.se[self.name]
         self.label = maths(fit.model.symbols[self.name])
         self.include = [float(value) for value in include]
@@ -95,7 +94,7 @@ class View:
 
     def slider(self, start: float | None = None) -> Any:
         """A slider over the view, in round steps, that stays inside the parameter space."""
-        from mlecourse.show.controls import round_step, slider
+        from .controls import round_step, slider
 
         start = self.best if start is None else start
         if self.space.integer:
@@ -119,14 +118,16 @@ class View:
         return number(value, 4 + int(math.log10(max(size, 1))))
 
     def _reach(self, side: int) -> float:
-        """The farthest value on one side at which the profile is still within DEPTH of its top."""
+        """How far to one side the profile stays within DEPTH of its top, or returns to it."""
         alone = len(self.fit.estimates) == 1
         unit = self.se if self.se > 0 else self._unit(side)
         steps = unit * np.geomspace(0.5, 60, affordable(self.fit, 150 if alone else 16))
         x = self._step(side, steps)
         drop = self.fit.loglik - self.profile_at(x)[0]
         x, drop = np.append(self.best, x), np.append(0, drop)
-        last = np.flatnonzero(drop < DEPTH)[-1]
+        # With several parameters, a peak beyond a valley is mostly the same fit, relabelled.
+        within = drop < DEPTH if alone else np.logical_and.accumulate(drop < DEPTH)
+        last = np.flatnonzero(within)[-1]
         if last + 1 == len(x) or not np.isfinite(drop[last + 1]):
             return float(x[min(last + 1, len(x) - 1)])
         roots = np.sqrt(np.maximum(drop[last : last + 2], 0))
@@ -144,11 +145,16 @@ class View:
         )
 
 
-def names(fit: Any, chosen: str | Iterable[str] | None, most: int = 1) -> list[str]:
-    """The parameters asked for, or else the first few."""
-    if not hasattr(fit, "estimates") or not hasattr(fit, "model"):
+def names(fit: Fit, chosen: str | Iterable[str] | None, most: int = 1) -> list[str]:
+    """The parameters of a fit that are asked for, or else the first few."""
+    if not isinstance(fit, Fit):
         raise ValueError("This picture needs a fit. Make one with mle.fit(model, data).")
-    known = list(fit.model.params)
+    return parameters(fit.model, chosen, most)
+
+
+def parameters(model: Model, chosen: str | Iterable[str] | None, most: int = 1) -> list[str]:
+    """The same for a model."""
+    known = list(model.params)
     if chosen is None:
         return known[:most]
     chosen = [chosen] if isinstance(chosen, str) else list(chosen)
@@ -163,7 +169,7 @@ def names(fit: Any, chosen: str | Iterable[str] | None, most: int = 1) -> list[s
 
 def affordable(fit: Fit, points: int) -> int:
     """As many of these points as a curve can have without keeping the reader waiting."""
-    return int(np.clip(LARGE // fit.n, min(points, 13), points))
+    return int(np.clip(LARGE // fit.rows, min(points, 13), points))
 
 
 def panel(ax: Any, alt: str, draw: Callable[[Any], Any], panels: int = 1) -> Any:

@@ -1,0 +1,236 @@
+"""The built-in plots and explorers draw the right numbers, for easy models and awkward ones."""
+
+import warnings
+from functools import cache
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import stats
+
+import mlecourse as mle
+from mlecourse import models
+from mlecourse.show.density import distributions, histogram, kaplan_meier
+from mlecourse.show.view import View
+from tests.show.explorers import drive
+
+X = np.linspace(0, 4, 40)
+NORMAL = np.array([4.1, 5.2, 3.3, 6.0, 4.8, 5.5, 4.4, 5.1])
+CAUCHY = mle.Model("1 / (pi * (1 + (x - mu)^2))", {"mu": "(-oo, oo)"})
+LAPLACE = mle.Model("exp(-abs(x - mu)) / 2", {"mu": "(-oo, oo)"})
+
+
+@cache
+def fitted(name):
+    rng = np.random.default_rng(1)
+    times = 2 * rng.weibull(0.8, 60)
+    model, data, *censored = {
+        "coin": ("bernoulli", [1] * 7 + [0] * 3),
+        "million": ("bernoulli", np.arange(10**6) % 10 < 7),
+        "all heads": ("bernoulli", [1] * 4),
+        "uniform": ("uniform", [0.8, 2.9, 1.7, 4.2, 3.1]),
+        "kinks": (LAPLACE, [1.0, 2.0, 2.5, 4.0, 7.0]),
+        "edge": ("normal_nonnegative_mean", [-0.9, 0.3, -0.4, 0.1]),
+        "modes": (CAUCHY, [-6.0, -5.5, 3.0, 3.2, 9.0]),
+        "integer": ("discrete_uniform", [12, 40, 33, 7]),
+        "normal": ("normal", NORMAL),
+        "tiny": ("gamma", rng.gamma(3, 1e-9, 50)),
+        "pareto": ("pareto", 2 + 2 * rng.pareto(3, 20)),
+        "regression": ("linear_regression", {"x": X, "y": rng.normal(1 + 2 * X)}),
+        "logit": ("logistic_regression", {"x": X, "y": rng.logistic(X) > 2}),
+        "censored": ("weibull", times.clip(max=3), times > 3),
+    }[name]
+    return mle.fit(getattr(models, model) if isinstance(model, str) else model, data, *censored)
+
+
+def curve(ax, label):
+    return next(line for line in ax.lines if line.get_label() == label).get_data()
+
+
+def coin_loglik(p):
+    return stats.bernoulli.logpmf(np.array([1] * 7 + [0] * 3)[:, None], p).sum(axis=0)
+
+
+def test_the_coin_curve_parabola_and_interval():
+    ax = mle.plot_likelihood(fitted("coin"), parabola=True, interval=True)
+    p, loglik = curve(ax, "log-likelihood")
+    drawn = np.isfinite(loglik)
+    assert loglik[drawn] == pytest.approx(coin_loglik(p[drawn]))
+    p, parabola = curve(ax, "parabola")
+    assert parabola == pytest.approx(-6.108643 - (p - 0.7) ** 2 / (2 * 0.021))
+    assert "95% interval: 0.3935 to 0.9154" in ax.figure.labelled()
+    assert "p = 0.7" in ax.figure.alt
+
+
+def test_it_draws_on_the_callers_axes_with_a_legend():
+    _, ax = plt.subplots()
+    assert mle.plot_likelihood(fitted("coin"), ax, scale="likelihood") is ax
+    assert curve(ax, "likelihood")[1].max() == pytest.approx(0.7**7 * 0.3**3)
+    assert ax.get_legend()
+
+
+def test_a_likelihood_too_small_for_a_float_is_drawn_relative_to_its_peak():
+    ax = mle.plot_likelihood(fitted("million"), scale="likelihood")
+    assert curve(ax, "relative likelihood")[1].max() == pytest.approx(1)
+    assert 5 < np.ptp(ax.get_xlim()) / np.sqrt(0.21 / 10**6) < 9
+
+
+@settings(max_examples=15)
+@given(st.integers(-9, 9), st.integers(5, 3000))
+def test_the_interval_fills_the_frame_at_any_scale(exponent, n):
+    data = np.random.default_rng(n).exponential(10.0**exponent, n)
+    fit = mle.fit(models.exponential, data)
+    (left, right), (low, high) = View(fit).limits, fit.interval("lambda")
+    assert left < low < high < right
+    assert high - low > 0.4 * (right - left)
+
+
+def test_the_uniform_jumps_at_the_largest_value():
+    theta, likelihood = curve(
+        mle.plot_likelihood(fitted("uniform"), scale="likelihood"), "likelihood"
+    )
+    (gap,) = np.flatnonzero(np.isnan(theta))
+    assert theta[[gap - 1, gap + 1]] == pytest.approx(4.2, rel=1e-4)
+    assert not likelihood[:gap].any()
+    assert likelihood[gap + 1 :] == pytest.approx(theta[gap + 1 :] ** -5)
+
+
+def test_an_edge_is_shaded_and_every_close_mode_is_in_view():
+    ax = mle.plot_likelihood(fitted("edge"))
+    assert ax.get_xlim()[0] < 0
+    assert "outside the parameter space" in ax.figure.labelled()
+    assert mle.plot_likelihood(fitted("modes")).get_xlim()[0] < -6
+
+
+def test_profile_slice_and_region_of_the_normal():
+    n, mean, sd = len(NORMAL), NORMAL.mean(), NORMAL.std()
+
+    def loglik(mu, sigma):
+        return stats.norm.logpdf(NORMAL[:, None], mu, sigma).sum(axis=0)
+
+    ax = mle.plot_profile(fitted("normal"), param="mu")
+    mu, profile = curve(ax, "profile")
+    assert profile == pytest.approx(loglik(mu, np.hypot(sd, mu - mean)))
+    mu, sliced = curve(ax, "slice")
+    assert sliced == pytest.approx(loglik(mu, sd))
+    mu, score = mle.plot_score(fitted("normal")).lines[-1].get_data()
+    assert score == pytest.approx(n * (mean - mu) / (sd**2 + (mean - mu) ** 2), abs=1e-6)
+    (region,) = mle.plot_likelihood(fitted("normal")).collections[-1].get_paths()
+    drop = loglik(mean, sd) - loglik(*region.vertices.T)
+    assert drop == pytest.approx(stats.chi2.ppf(0.95, 2) / 2, rel=0.02)
+
+
+def test_the_model_over_the_data():
+    x, f = curve(mle.plot_density(fitted("normal"), values={"mu": 4, "sigma": 2}), "model")
+    assert f == pytest.approx(stats.norm.pdf(x, 4, 2))
+    x, mean = curve(
+        mle.plot_density(fitted("logit"), values={"alpha": -2, "beta": 1}), "model: mean"
+    )
+    assert mean == pytest.approx(stats.logistic.cdf(x - 2))
+    ax = mle.plot_density(fitted("censored"), values={"k": 0.5, "lambda": 2})
+    x, survival = curve(ax, "model")
+    assert survival == pytest.approx(stats.weibull_min.sf(x, 0.5, scale=2), abs=0.005)
+
+
+@pytest.mark.parametrize("sd", [1e-3, 0.1, 5])
+def test_the_regression_band_at_any_noise(sd):
+    values = {"alpha": 0.5, "beta": 3, "sigma2": sd**2}
+    ax = mle.plot_density(fitted("regression"), values=values)
+    x, median = curve(ax, "model: median")
+    assert median == pytest.approx(0.5 + 3 * x, abs=sd / 20)
+    assert curve(ax, "middle 90%")[1][: len(x)] == pytest.approx(median - 1.645 * sd, abs=sd / 15)
+
+
+@pytest.mark.parametrize("mean", [0.01, 3, 40, 5000])
+def test_the_mean_of_counts_of_any_size(mean):
+    nodes, weights = distributions(models.poisson, {"lambda": mean}, np.linspace(0, 50, 24))
+    assert (nodes * weights).sum() == pytest.approx(mean, rel=0.005)
+
+
+@given(st.lists(st.tuples(st.integers(1, 9), st.booleans()), min_size=1, max_size=30))
+def test_kaplan_meier_agrees_with_scipy(rows):
+    y, censored = map(np.array, zip(*rows, strict=True))
+    times, surviving = kaplan_meier(y, censored)
+    expected = stats.ecdf(stats.CensoredData.right_censored(y, censored)).sf
+    assert surviving == pytest.approx(expected.evaluate(times))
+
+
+@given(st.integers(2, 200))
+def test_a_histogram_of_evenly_spread_ties_is_flat(k):
+    heights, _ = histogram(np.repeat(np.arange(k) / k, 10), 0, (k - 1) / k)
+    assert heights == pytest.approx(1)
+
+
+def test_the_induced_likelihood_takes_the_better_route():
+    _, right = mle.plot_invariance(fitted("coin"), "p * (1 - p)")
+    tau, induced = next(line for line in right.lines if line.get_linewidth() == 2).get_data()
+    p = 0.5 + np.sqrt((0.25 - tau).clip(0))
+    assert induced == pytest.approx(np.exp(coin_loglik(p) - coin_loglik(0.7)), abs=0.005)
+
+
+def test_the_readouts_hold_the_coins_numbers():
+    coin = fitted("coin")
+    explorer = mle.explore(coin, start={"p": 0.5})
+    assert explorer.text == "p = 0.5: log-likelihood −6.931 (0.823 below the maximum), score 8"
+    explorer.plot(p=0.2)
+    explorer.children[0].children[-1].click()
+    assert explorer.text == "p = 0.7: log-likelihood −6.109 (the maximum), score 0"
+    assert curve(explorer.figure.axes[0], "model")[1] == pytest.approx([0.3, 0.7])
+    tests = mle.explore_tests(coin, {"p": 0.5}).text
+    for part in ("Wald χ² = 1.905", "score χ² = 1.6,", "ratio χ² = 1.646, p-value 0.2"):
+        assert part in tests
+    # From 0.2: score 31.25, curvature 175 + 4.6875.
+    assert mle.explore_newton(coin, {"p": 0.2}).text.startswith("Step 1: p = 0.3739")
+    odds = mle.explore_invariance(coin, "p / (1 - p)")
+    odds.move({"value": 0.7})
+    assert "= 2.333: relative likelihood 1.000" in odds.text
+
+
+def test_the_coverage_of_the_coins_wald_interval():
+    simulation = mle.simulate(models.bernoulli, {"p": 0.7}, 10, 20_000, 0)
+    alt = mle.plot_coverage(simulation).figure.alt
+    assert float(alt.split("truth in ")[1].split("%")[0]) == pytest.approx(84.0, abs=0.8)
+    p, normal = curve(mle.plot_sampling(simulation), "normal approximation")
+    assert normal / normal.max() == pytest.approx(np.exp(-((p - 0.7) ** 2) / 0.042))
+
+
+EXPLORERS = {
+    "explore": "coin, million, all heads, uniform, kinks, edge, modes, integer, tiny, pareto, "
+    "regression, logit, censored",
+    "explore_tests": "coin, all heads, uniform, kinks, integer, normal",
+    "explore_newton": "coin, modes, tiny",
+    "explore_profile": "tiny, pareto",
+    "explore_sampling": "coin, uniform",
+}
+
+
+@pytest.mark.parametrize(
+    ("call", "name"), [(call, name) for call in EXPLORERS for name in EXPLORERS[call].split(", ")]
+)
+def test_every_control_works_without_a_warning(call, name):
+    fit, options = fitted(name), {"sizes": (5, 20), "reps": 200} if "sampling" in call else {}
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", RuntimeWarning)
+        warnings.simplefilter("error", UserWarning)
+        drive(getattr(mle, call)(fit, **options))
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: mle.plot_likelihood(models.bernoulli), "needs a fit"),
+        (lambda: mle.plot_likelihood(fitted("coin"), params="q"), "q is not a parameter"),
+        (lambda: mle.plot_likelihood(fitted("normal"), interval=True), "one parameter"),
+        (lambda: mle.plot_tests(fitted("coin"), {"p": 1.5}), "outside its range"),
+        (lambda: mle.plot_tests(fitted("coin"), 0.5), "with its name"),
+        (lambda: mle.plot_density(fitted("coin"), values={"p": 2}), "outside the parameter"),
+        (lambda: mle.plot_score(fitted("integer")), "whole number"),
+        (lambda: mle.explore_profile(fitted("coin")), "another parameter"),
+        (lambda: mle.explore_sampling(fitted("censored")), "censored"),
+    ],
+)
+def test_slips_are_named(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()
