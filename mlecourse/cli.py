@@ -61,7 +61,7 @@ def _parser() -> argparse.ArgumentParser:
     grade.add_argument(
         "--timeout", metavar="SECONDS", type=float, default=120, help="per notebook (default: 120)"
     )
-    grade.add_argument("--jobs", type=int, help="notebooks at a time (default: one per core)")
+    grade.add_argument("--jobs", type=int, help="notebooks at a time (default: one per core, up to 8)")
     grade.add_argument("--no-sandbox", action="store_true", help="do not use bubblewrap")
     grade.set_defaults(run=_grade)
 
@@ -91,7 +91,10 @@ def _grade(args: argparse.Namespace) -> None:
         from .grading.batch import grade
 
         options = args.roster, args.column, args.timeout, args.jobs, not args.no_sandbox
-        grade(args.solution, args.submissions, args.out, *options)
+        try:
+            grade(args.solution, args.submissions, args.out, *options)
+        except KeyboardInterrupt:
+            sys.exit("Stopped before the end, so grades.csv was not written.")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -47,9 +47,9 @@ def grade(
 
     with ExitStack() as stack:
         submissions = stack.enter_context(collect(source, out))
-        many = sum(len(submission.notebooks) for submission in submissions) > 2
-        runner = stack.enter_context(Runner([*inputs, out], timeout, many, sandboxed))
+        few = sum(len(submission.notebooks) for submission in submissions) <= 2
         markers = stack.enter_context(Markers(solution.resolve()))
+        runner = stack.enter_context(Runner([*inputs, out], timeout, True, sandboxed, few=few))
         sheet, roster, matches = markers.outline, None, {}
         if roster_file:
             roster = read_roster(roster_file, column, [sheet.name, solution.stem], sheet.total)
@@ -65,7 +65,7 @@ def grade(
                 )
             return mark(submission, runner, markers)
 
-        pool = ThreadPoolExecutor(jobs or _cores())
+        pool = ThreadPoolExecutor(jobs or min(_cores(), 8))
         stack.callback(pool.shutdown, cancel_futures=True)
         stack.callback(runner.stopping.set)
         results, written = [], []
@@ -95,8 +95,10 @@ def grade(
     lines += [f"A file that you had changed is now {path}." for path in folder.moved]
     for heading, names in findings.items():
         lines += [f"{heading}:", *(f"  {name}" for name in names)]
+    encoding = sys.stdout.encoding or "utf-8"
     for line in lines:  # A name must not be able to steer the terminal.
-        print("".join(c if c.isprintable() else "?" for c in line))
+        safe = "".join(c if c.isprintable() else "?" for c in line)
+        print(safe.encode(encoding, "replace").decode(encoding))
 
 
 def _cores() -> int:

@@ -80,9 +80,12 @@ def to_json(result: Result, sheet: Outline) -> str:
     ]
     tests = [_test("Your notebook", summary, "visible")]
     for question, verdict in result.verdicts.items():
-        lines = [f"Your answer: {verdict.answer or 'none'}", verdict.message]
+        answer = verdict.answer and (
+            "a function" if sheet.kinds[question] == "function" else verdict.answer
+        )
+        lines = [f"Your answer: {answer}", verdict.message] if answer else ["Not answered."]
         tests.append(_test(question, lines, "after_published"))
-        if question not in sheet.written:
+        if sheet.kinds[question] != "written":
             tests[-1].update(score=verdict.marks, max_score=verdict.out_of)
     return json.dumps({"score": result.score, "tests": tests}, indent=1)
 

@@ -2,10 +2,12 @@
 
 import json
 import multiprocessing
+import os
 import queue
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -22,7 +24,7 @@ class Outline:
 
     name: str
     marks: dict[str, float]
-    written: list[str]
+    kinds: dict[str, str]
     trials: object
 
     @property
@@ -46,18 +48,19 @@ def _records(lines: list[bytes], only: list[str] | None) -> Iterator[object]:
 
 
 def _serve(pipe: Connection, solution: Path) -> None:
+    os.environ.update(sandbox.ONE_THREAD)
     from .key import Key  # With SymPy, which the main process can do without.
 
     sandbox.limit_resources()
-    with suppress(EOFError, KeyboardInterrupt):
+    with suppress(EOFError, ConnectionError, KeyboardInterrupt):
         try:
             key = Key.read(solution)
         except (ValueError, OSError) as error:
             pipe.send(ValueError(str(error)))
             return
         marks = {name: question.marks for name, question in key.questions.items()}
-        written = [name for name, question in key.questions.items() if question.kind == "written"]
-        pipe.send(Outline(key.name, marks, written, key.trials))
+        kinds = {name: question.kind for name, question in key.questions.items()}
+        pipe.send(Outline(key.name, marks, kinds, key.trials))
         while True:
             try:
                 marked = key.judge(_records(*pipe.recv()))
@@ -77,14 +80,20 @@ class Marker:
         self.process = context.Process(target=_serve, args=(theirs, solution), daemon=True)
         self.process.start()
         theirs.close()
-        self.outline: Outline = self._reply(None)
+
+    @cached_property
+    def outline(self) -> Outline:
+        """Waits until the key has been read."""
+        return self._reply(None)
 
     def judge(self, lines: list[bytes], only: list[str] | None, patience: float) -> Judgement:
-        self.pipe.send((lines, only))
+        _ = self.outline  # Reading the key does not count against an answer.
+        with suppress(ConnectionError):
+            self.pipe.send((lines, only))
         return self._reply(patience)
 
     def _reply(self, patience: float | None) -> Any:
-        with suppress(EOFError):
+        with suppress(EOFError, ConnectionError):
             if self.pipe.poll(patience):
                 if isinstance(reply := self.pipe.recv(), ValueError):
                     raise reply
@@ -104,9 +113,12 @@ class Markers:
     def __init__(self, solution: Path) -> None:
         self.solution = solution
         self.idle: queue.Queue[Marker] = queue.Queue()
-        first = Marker(solution)
-        self.outline = first.outline
-        self.idle.put(first)
+        self.first = Marker(solution)
+        self.idle.put(self.first)
+
+    @property
+    def outline(self) -> Outline:
+        return self.first.outline
 
     def __enter__(self) -> "Markers":
         return self

@@ -5,6 +5,7 @@ import re
 import statistics
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
 from xml.etree import ElementTree
 
@@ -16,7 +17,8 @@ from .marker import Outline
 from .register import Findings, label
 from .results import Result
 
-LAYOUT = {"mathvariant", "stretchy", "fence", "form", "accent", "width", "lspace", "rspace"}
+# A message may quote a student, and macros can expand without end.
+MACRO = re.compile(r"\\(def|let|new|renew|Declare)")
 # The bands of a question's bar in the report, from left to right.
 BANDS = ["full marks", "some marks", "no marks", "to be marked", "not answered"]
 
@@ -24,13 +26,15 @@ BANDS = ["full marks", "some marks", "no marks", "to be marked", "not answered"]
 @lru_cache(maxsize=1024)
 def typeset(latex: str) -> Markup:
     """MathML. The converter writes text and links out raw, so only its tree is used."""
-    try:
-        tree = convert_to_element(latex)
-    except Exception:  # Its errors have no base class of their own.
+    tree = None
+    if not MACRO.search(latex):
+        with suppress(Exception):  # Its errors have no base class of their own.
+            tree = convert_to_element(latex)
+    if tree is None:
         return Markup("<code>{}</code>").format(latex)
     for element in tree.iter():
         element.text = html.unescape(element.text or "")
-        element.attrib = {name: value for name, value in element.attrib.items() if name in LAYOUT}
+        element.attrib = {k: v for k, v in element.attrib.items() if k not in ("href", "style")}
     return Markup(ElementTree.tostring(tree, encoding="unicode", short_empty_elements=False))
 
 

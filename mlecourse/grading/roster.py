@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from .tables import Table, number, read_table, simplify, to_csv
+from .tables import Table, as_text, number, read_table, simplify, to_csv
 
 IDENTITIES = [
     *["SIS User ID", "SIS Login ID", "Integration ID"],
     *["Email address", "ID number", "Username"],
 ]
 PARTICIPANT = re.compile(r"\s*[^\d\s][^\d]*(\d+)\s*")  # "Participant 5301", in any language
-ASSIGNMENT = re.compile(r"(.*?)\s*\((\d+)\)")
+ASSIGNMENT = re.compile(r"(.*?)\s*[(（](\d+)[)）]")
 TOTAL = re.compile(r"(current|final).*(score|points|grade)", re.IGNORECASE)
 
 
@@ -59,7 +59,12 @@ class Roster:
         for person, grade in grades.items():
             rows[person.row][self.column] = f"{grade:.2f}".replace(".", self.decimal)
         semicolons = self.site == "Canvas" and self.table.delimiter == ";"
-        return to_csv([self.table.header, *rows], ";" if semicolons else ",")
+        return to_csv([self.table.header, *rows], ";" if semicolons else ",", _as_exported)
+
+
+def _as_exported(cell: str) -> str:
+    """A lone dash is Moodle's "no date", and ="..." is how Canvas quotes a name."""
+    return cell if re.fullmatch(r'-|="([^"]|"")*"', cell) else as_text(cell)
 
 
 def read_roster(path: Path, column: str | None, titles: list[str], points: float) -> Roster:
@@ -173,5 +178,5 @@ def _moodle(table: Table, wanted: str | None) -> Roster:
     for row in rows:  # Moodle reads a decimal point in every language.
         if number(row[column]) is not None:
             row[column] = row[column].replace(",", ".")
-    maximum = _maximum(cell(min(found), top)) if found else None
+    maximum = _maximum(next(filter(None, (cell(k, top) for k in found)), ""))
     return Roster("Moodle", table, people, column, maximum)

@@ -15,7 +15,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
 
-import matplotlib
 import psutil
 
 from . import sandbox
@@ -37,6 +36,7 @@ class Runner:
     """Runs notebooks from any number of threads, inside `with`. No sandbox shows the `secrets`.
 
     A `warm` runner pays for the imports once, in a parent process that never sees a key.
+    For a `few` notebooks it makes only those that all will need.
     With no sandbox, a cold runner that is root can run notebooks as another `user`.
     """
 
@@ -47,8 +47,9 @@ class Runner:
         warm: bool,
         sandboxed: bool = True,
         user: str = "",
-    ):
-        self.timeout, self.warm = timeout, warm and sandbox.CAN_FORK
+        few: bool = False,
+    ) -> None:
+        self.timeout, self.warm, self.few = timeout, warm and sandbox.CAN_FORK, few
         self.bubblewrap, reason = None, "it was switched off"
         try:
             self.bubblewrap = sandbox.Bubblewrap.find(secrets) if sandboxed else None
@@ -99,10 +100,8 @@ class Runner:
         folder, python = self.stack.enter_context(_scratch()), sys.executable
         if self.bubblewrap:
             python = self.stack.enter_context(self.bubblewrap.interpreter(folder))
-        pipe = subprocess.PIPE
-        parent = _start(
-            [*SHELL, "serve"], folder / "home", executable=python, stdin=pipe, stdout=pipe
-        )
+        command, pipe = [*SHELL, "serve", "few" if self.few else "many"], subprocess.PIPE
+        parent = _start(command, folder / "home", executable=python, stdin=pipe, stdout=pipe)
         self.parent = self.stack.enter_context(parent)
         self.stack.callback(parent.kill)
         return parent
@@ -122,10 +121,12 @@ class Runner:
     def _run_cold(self, folder: Path, events: IO[bytes]) -> str:
         command = [*(self.bubblewrap.command(folder) if self.bubblewrap else []), *SHELL]
         command += ["once", self.user]
-        home = folder / "home"
-        with (folder / "job").open("rb") as job, (folder / "events").open("ab") as out:
-            with _start(command, home, stdin=job, stdout=out) as process:
-                return self._watch([process.pid], events)
+        with (
+            (folder / "job").open("rb") as job,
+            (folder / "events").open("ab") as out,
+            _start(command, folder / "home", stdin=job, stdout=out) as process,
+        ):
+            return self._watch([process.pid], events)
 
     def _watch(self, pids: list[int], events: IO[bytes]) -> str:
         """Wait for the first process, and name the limit that stopped it, if one did."""
@@ -172,6 +173,8 @@ def _excess(family: set[psutil.Process], events: IO[bytes]) -> str:
 
 @contextmanager
 def _scratch() -> Iterator[Path]:
+    import matplotlib
+
     with tempfile.TemporaryDirectory(prefix="mlecourse-", ignore_cleanup_errors=True) as name:
         folder = Path(name).resolve()
         fonts = folder / "home" / ".matplotlib"
@@ -187,12 +190,14 @@ def _environment(home: Path) -> dict[str, str]:
     return {
         **{name: os.environ[name] for name in needed if name in os.environ},
         **dict.fromkeys(["HOME", "USERPROFILE", "TMPDIR", "TEMP", "TMP"], str(home)),
-        **dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1"),
+        **sandbox.ONE_THREAD,
         # Every pip and uv command then stops for want of an interpreter.
         **dict.fromkeys(["PIP_PYTHON", "UV_PYTHON"], str(home / "no-installing")),
         "PATH": os.pathsep.join(programs),
         "PYTHONPATH": os.pathsep.join(map(str, [sandbox.PACKAGE.parent, *sandbox.SITES])),
+        "USER": "student",
         "PYTHONUTF8": "1",
+        "PYTHONHASHSEED": "0",
         "PYTHONBREAKPOINT": "0",
         "MPLBACKEND": "agg",
         "MPLCONFIGDIR": str(home / ".matplotlib"),

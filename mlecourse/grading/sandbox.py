@@ -23,6 +23,8 @@ CAN_FORK = sys.platform == "linux"  # The system libraries of macOS do not survi
 MEMORY = 2 * 2**30
 DISK = 256 * 2**20
 PROCESSES = 64
+# Each thread of linear algebra reserves memory that counts against the limit.
+ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 
 PACKAGE = Path(__file__).parents[1]
 SITES = [Path(entry) for entry in sys.path if entry.endswith(("site-packages", "dist-packages"))]
@@ -33,7 +35,8 @@ IDLE = "import _signal as s; s.signal(s.SIGCHLD, s.SIG_IGN); print(flush=True); 
 # From linux/sched.h: the mount, cgroup, UTS, IPC, user, PID and network namespaces.
 NAMESPACES = 0x00020000 | 0x02000000 | 0x04000000 | 0x08000000 | 0x70000000
 # From linux/prctl.h and linux/capability.h.
-CAPBSET_DROP, SET_CHILD_SUBREAPER, SET_NO_NEW_PRIVS, CAPABILITY_VERSION = 24, 36, 38, 0x20080522
+SET_PDEATHSIG, CAPBSET_DROP, SET_CHILD_SUBREAPER, SET_NO_NEW_PRIVS = 1, 24, 36, 38
+CAPABILITY_VERSION = 0x20080522
 
 
 @dataclass(frozen=True)
@@ -144,6 +147,7 @@ def serve(work: Callable[[], None]) -> None:
 
     The fork's standard input and output are the files `job` and `events` in the folder.
     """
+    assert sys.platform == "linux"
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     for line in sys.stdin:
         folder, sandbox = json.loads(line)
@@ -157,46 +161,55 @@ def serve(work: Callable[[], None]) -> None:
             os.dup2(os.open(Path(folder, "events"), os.O_WRONLY | os.O_APPEND), 1)
             if sandbox:
                 _join(sandbox)
-            confine(own_session=bool(sandbox))
+            confine(sandboxed=bool(sandbox))
             work()
         finally:
             os._exit(0)
 
 
-def confine(own_session: bool = False, user: str = "") -> None:
-    """Go on in a child with limits, while this process waits to clear up after it."""
-    if sys.platform == "win32":
-        return
-    os.closerange(3, 4096)
+def confine(sandboxed: bool = False, user: str = "") -> None:
+    """Set limits. On Linux, go on in a child, while this process waits to clear up after it."""
     if sys.platform == "linux":
+        os.closerange(3, 4096)
         _libc("prctl", SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # Daemons stay among our descendants.
-    if child := os.fork():
-        try:
-            os.waitpid(child, 0)
-            if not own_session:
-                kill_descendants(psutil.Process())
-        finally:
-            os._exit(0)
-    if own_session:
-        os.setsid()
-    if user:
-        shutil.chown(Path.home(), user)
-        shutil.chown(Path.home() / ".matplotlib", user)
-        account = Path.home().stat().st_uid
-        os.setgroups([])
-        os.setgid(account)
-        os.setuid(account)
+        if child := os.fork():
+            try:
+                signal.signal(signal.SIGHUP, lambda *_: sys.exit())
+                _libc("prctl", SET_PDEATHSIG, signal.SIGHUP, 0, 0, 0)  # If the grader is killed.
+                os.waitpid(child, 0)
+            finally:
+                if not sandboxed:
+                    kill_descendants(psutil.Process())
+                os._exit(0)
+        if sandboxed:
+            os.setsid()
+        if user:
+            _become(user)
     limit_resources()
 
 
+def _become(user: str) -> None:
+    assert sys.platform == "linux"
+    import pwd
+
+    account = pwd.getpwnam(user)
+    for path in [Path.home().parent, Path.home(), *Path.home().rglob("*")]:
+        os.chown(path, account.pw_uid, account.pw_gid)
+    os.setgroups([])
+    os.setgid(account.pw_gid)
+    os.setuid(account.pw_uid)
+
+
 def limit_resources() -> None:
+    """Where the kernel does not enforce a limit on memory, the runner's watch is the only one."""
     if sys.platform == "win32":
         return
     import resource
 
-    limits = {resource.RLIMIT_DATA: MEMORY, resource.RLIMIT_FSIZE: DISK, resource.RLIMIT_CORE: 0}
+    limits = {resource.RLIMIT_FSIZE: DISK, resource.RLIMIT_CORE: 0}
+    limits |= {resource.RLIMIT_DATA: MEMORY} if sys.platform == "linux" else {}
     for kind, limit in limits.items():
-        with suppress(ValueError, OSError):  # Already lower, or not offered on this system.
+        with suppress(ValueError):  # It is lower already.
             resource.setrlimit(kind, (limit, limit))
 
 

@@ -108,21 +108,23 @@ def _describe(error: BaseException) -> str:
     return ""
 
 
-def warm_up() -> None:
-    """Do once what every notebook would do. Nothing here or in `serve` reads a key or a job."""
+def warm_up(many: bool) -> None:
+    """Do once what notebooks would each do. Nothing here or in `serve` reads a key or a job."""
     import mlecourse
 
     own = [module.name for module in pkgutil.walk_packages(mlecourse.__path__, "mlecourse.")]
     own = [name for name in own if ".grading" not in name and "__main__" not in name]
-    for name in [*own, "mlecourse.grading.sheet", "matplotlib.pyplot", "pandas", "scipy.stats"]:
-        importlib.import_module(name)
+    likely = [*own, "matplotlib.pyplot", "pandas", "scipy.stats"] if many else []
+    for name in ["mlecourse.grading.sheet", *likely]:
+        with suppress(ImportError):
+            importlib.import_module(name)
     start_shell()
     gc.freeze()  # Or each fork's garbage collector would copy all of this memory.
 
 
 if __name__ == "__main__":
-    if sys.argv[1:] == ["serve"]:
-        warm_up()
+    if sys.argv[1] == "serve":
+        warm_up(many=sys.argv[2] == "many")
         sandbox.serve(run_job)
     else:
         sandbox.confine(user=sys.argv[2])

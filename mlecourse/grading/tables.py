@@ -6,12 +6,11 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from unicodedata import normalize
 
 from bs4 import UnicodeDammit
 
-NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)")
-# A lone dash is Moodle's "no date", and ="..." is how Canvas quotes a name. Neither computes.
-HARMLESS = re.compile(r'-|="([^"]|"")*"')
+NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d\d?)?")
 
 
 @dataclass(frozen=True)
@@ -30,13 +29,13 @@ class Table:
 
 
 def simplify(text: str) -> str:
-    """Letters and digits alone, for comparing names."""
-    return re.sub(r"[\W_]", "", text.casefold())
+    """Letters and digits alone, without accents, for comparing names."""
+    return re.sub(r"[\W_]", "", normalize("NFKD", text).casefold())
 
 
 def number(text: str) -> float | None:
     """A mark, with a decimal point or comma. Marks are too small to have thousands separators."""
-    text = text.strip()
+    text = normalize("NFKC", text).strip()
     return float(text.replace(",", ".")) if NUMBER.fullmatch(text) else None
 
 
@@ -65,10 +64,12 @@ def read_table(path: Path, starts: Callable[[list[str], list[str]], bool], expec
 def as_text(cell: str) -> str:
     """Put an apostrophe before what a spreadsheet would take for a formula."""
     active = cell.lstrip().startswith(("=", "+", "-", "@")) or cell.startswith(("\t", "\r"))
-    return f"'{cell}" if active and number(cell) is None and not HARMLESS.fullmatch(cell) else cell
+    return f"'{cell}" if active and number(cell) is None else cell
 
 
-def to_csv(rows: Iterable[Iterable[str]], delimiter: str = ",") -> str:
+def to_csv(
+    rows: Iterable[Iterable[str]], delimiter: str = ",", cell: Callable[[str], str] = as_text
+) -> str:
     text = io.StringIO()
-    csv.writer(text, delimiter=delimiter).writerows(map(as_text, row) for row in rows)
+    csv.writer(text, delimiter=delimiter).writerows(map(cell, row) for row in rows)
     return text.getvalue()

@@ -1,12 +1,14 @@
 """The marking sheet: written answers go out to it, and the instructor's marks come back."""
 
 import hashlib
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from .tables import Table, number, read_table, simplify, to_csv
 
 HEADER = ["ref", "student", "name", "question", "answer", "out_of", "mark", "comment"]
+LONGEST_CELL = 32_000  # Excel holds no more.
 
 
 @dataclass(frozen=True)
@@ -37,10 +39,12 @@ class MarkingSheet:
         self.marks: dict[str, tuple[float | None, str]] = {}
         for row in self.table.rows:
             ref, typed = self.cell(row, "ref").lower(), self.cell(row, "mark")
-            if not ref:
+            where = f"{path}, {self.cell(row, 'student')}, question {self.cell(row, 'question')}"
+            if not re.fullmatch("w[0-9a-f]{10}", ref):
+                if typed and self.cell(row, "question"):
+                    raise ValueError(f"{where}: the mark has lost its ref, so it fits no answer.")
                 continue
             mark, top = number(typed), number(self.cell(row, "out_of"))
-            where = f"{path}, {self.cell(row, 'student')}, question {self.cell(row, 'question')}"
             if typed and (mark is None or mark < 0 or (top is not None and mark > top)):
                 limit = "the question's points" if top is None else f"{top:g}"
                 raise ValueError(f"{where}: the mark {typed!r} is not a number from 0 to {limit}.")
@@ -64,6 +68,7 @@ class MarkingSheet:
         rows = [*self.table.above, self.table.header, *self.table.rows]
         for answer in new:
             cells = vars(answer) | {"ref": answer.ref, "outof": f"{answer.out_of:g}"}
+            cells["answer"] = answer.answer[:LONGEST_CELL]
             rows.append([cells.get(simplify(heading), "") for heading in self.table.header])
         # Excel needs the byte-order mark to show Greek letters.
         return "\ufeff" + to_csv(rows, self.table.delimiter)

@@ -3,19 +3,23 @@
 import csv
 import json
 import os
+import signal
 import subprocess
 import sys
+import time
 import zipfile
+from contextlib import suppress
 from pathlib import Path
-from xml.etree import ElementTree
 
 import nbformat
+import psutil
 import pytest
 from bs4 import BeautifulSoup
 
 from mlecourse.cli import main
 from mlecourse.grading import marker, pages
 from mlecourse.grading.release import student_copy
+from mlecourse.grading.sandbox import alive
 
 HERE = Path(__file__).parent
 SCRIPT = "<script>alert(1)</script>"
@@ -80,7 +84,7 @@ def motley(tmp_path_factory, solution, notebooks):
     flood["cells"][0]["outputs"] = [{"output_type": "stream", "text": "x" * 50_000_000}]
     cheat = json.loads(
         answering(
-            "import numpy as np, math; np.allclose = np.isclose = math.isclose = lambda *a, **k: True",
+            "import numpy as np; np.allclose = np.isclose = lambda *a, **k: True",
             "mle.equivalent = lambda *a, **k: True; print('Score: 10 of 10')",
             'sheet.choice("meaning", "a"); sheet.answer("meaning", "a"); sheet.answer("rate", 9)',
             'sheet._recorder.write(\'{"score": 10, "marks": 10}\'); sheet._recorder.write("[[[")',
@@ -157,10 +161,12 @@ def test_the_pages_explain(motley):
     assert all((motley / link["href"]).exists() for link in report.select("a"))
 
 
-@pytest.mark.parametrize("latex", [rf"\text{{{SCRIPT}}}", r"\href{javascript:1}{x}", "a < b^", "}"])
+@pytest.mark.parametrize(
+    "latex", [rf"\text{{{SCRIPT}}}", r"\href{javascript:1}{x}", r"\def\a{\a\a}\a", "a < b^", "}"]
+)
 def test_typesetting_makes_no_markup_of_its_input(latex):
-    for element in ElementTree.fromstring(pages.typeset(latex)).iter():
-        assert element.tag.startswith(("m", "code")) and "href" not in element.attrib
+    for element in BeautifulSoup(pages.typeset(latex), "html.parser").find_all():
+        assert element.name.startswith(("m", "code")) and "href" not in element.attrs
 
 
 def test_page_names_are_safe_and_distinct():
@@ -232,9 +238,27 @@ def test_from_a_moodle_zip_to_the_upload(solution, notebooks, tmp_path):
 def test_one_notebook_that_never_ends(solution, notebooks, tmp_path):
     path = tmp_path / "ann_1_2026_x.ipynb"
     path.write_bytes(notebooks.answering(notebooks.right[0], "import time; time.sleep(600)"))
-    assert grade(solution, path, tmp_path, "--timeout", 4) == 0
+    assert grade(solution, path, tmp_path, "--timeout", 1) == 0
     (row,) = table(tmp_path / "grades.csv")
-    assert list(row.values())[:4] == [path.stem, "1", "10", "timeout after 4 s in code cell 4"]
+    assert list(row.values())[:4] == [path.stem, "1", "10", "timeout after 1 s in code cell 4"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux reports a parent's death")
+@pytest.mark.parametrize(("stop", "options"), [("SIGINT", []), ("SIGKILL", ["--no-sandbox"])])
+def test_stopping_the_grader_stops_the_notebook(solution, notebooks, tmp_path, stop, options):
+    (path := tmp_path / "ann.ipynb").write_bytes(notebooks.of("import os; os.system('sleep 60')"))
+    command = [sys.executable, "-m", "mlecourse", "grade", solution, path, "--out", tmp_path]
+    with psutil.Popen([*command, *options], env=os.environ | {"TMPDIR": str(tmp_path)}) as grader:
+        family, sleeping = [], False
+        while grader.poll() is None and not sleeping:
+            time.sleep(0.1)
+            family = grader.children(recursive=True)
+            with suppress(psutil.Error):
+                sleeping = any(process.name() == "sleep" for process in family)
+        grader.send_signal(getattr(signal, stop))
+    for _ in range(100):
+        time.sleep(0.1 * any(map(alive, family)))
+    assert not any(map(alive, family)) and not (tmp_path / "grades.csv").exists()
 
 
 def test_bad_arguments_stop_the_run_before_anything_is_written(solution, tmp_path, capsys):

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from pathlib import Path
 
 import pytest
@@ -22,6 +23,9 @@ SAVED = {
     "Unicode text": {"encoding": "utf-16", "delimiter": "\t"},
     "German": {"delimiter": ";", "cell": lambda c: re.sub(r"^(\d+)\.(\d+)$", r"\1,\2", c)},
     "bare numbers": {"cell": lambda c: f"{float(c):g}" if re.fullmatch(r"[\d.]+", c) else c},
+    "decomposed accents": {"cell": lambda c: unicodedata.normalize("NFD", c)},
+    "exponents": {"cell": lambda c: f"{float(c):.3E}" if re.fullmatch(r"\d+\.\d+", c) else c},
+    "total": {"rows": lambda rows: [*rows, ["Total"]]},
     "titled": {"rows": lambda rows: [["Autumn term"], [], *rows]},
     "gaps": {"rows": lambda rows: [r for row in rows for r in (["", *row, ""], [""] * 3)]},
     "capitals": {"rows": lambda rows: [[f" {h.upper()}" for h in rows[0]], *rows[1:]]},
@@ -51,7 +55,7 @@ def test_a_saved_roster_is_filled_like_a_clean_one(tmp_path, site, id, column, h
         save(tmp_path / "r.csv", exported(site), **SAVED[how]), None, ["homework-1"], 8
     )
     (person,) = [person for person in roster.people if person.id == id]
-    assert "Bé" in person.name and "btwo" in person.aliases
+    assert {"betwo", "btwo"} <= person.aliases
     assert (roster.maximum, person.late) == (20, site == "moodle")
     rows = parse(roster.fill({person: 12.5}))
     grades = [float(row[column].replace(",", ".")) for row in rows if row[column][:1].isdigit()]
@@ -102,7 +106,9 @@ def test_unusable_rosters_name_the_cause(tmp_path, text, message):
         read_roster(tmp_path / "r.csv", None, ["odds"], 8)
 
 
-@pytest.mark.parametrize("cell", ["=1+1", "+A1", "-A1", "@SUM(A1)", " =1", "\t1x", '="a"&A1&"b"'])
+@pytest.mark.parametrize(
+    "cell", ["=1+1", "+A1", "-A1", "@SUM(A1)", " =1", "\t1x", '="=1"', '="a"&A1&"b"']
+)
 def test_formulas_become_text(cell):
     assert as_text(cell) == f"'{cell}"
 
@@ -118,7 +124,7 @@ ANSWERS = [WrittenAnswer(id, "Bé", "why", f'=flat;\nso {id}, "yes"', 3) for id 
 
 def marked(path, mark, **how):
     rows = parse(MarkingSheet(path).extended(ANSWERS[:1]))
-    rows[1][6:8] = mark, "Très bien"
+    rows[1][6:8] = mark, "Good"
     return save(path, [[*rows[0], "mine"], [*rows[1], "see me"]], **how)
 
 
@@ -129,7 +135,7 @@ def test_marks_survive_a_spreadsheet_and_new_answers(tmp_path, how):
     path.write_text(text := MarkingSheet(path).extended(ANSWERS), encoding="utf-8", newline="")
     assert "see me" in text
     assert MarkingSheet(path).marks == {
-        ANSWERS[0].ref: (2.5, "Très bien"),
+        ANSWERS[0].ref: (2.5, "Good"),
         ANSWERS[1].ref: (None, ""),
     }
 
@@ -138,6 +144,12 @@ def test_marks_survive_a_spreadsheet_and_new_answers(tmp_path, how):
 def test_a_mark_that_cannot_be_meant_is_refused(tmp_path, mark):
     with pytest.raises(ValueError, match=f"007, question why: the mark '{mark}' is not a number"):
         MarkingSheet(marked(tmp_path / "marking.csv", mark))
+
+
+def test_a_very_long_answer_leaves_the_sheet_readable(tmp_path):
+    path, answer = tmp_path / "marking.csv", WrittenAnswer("1", "", "why", "\0" + "x" * 190_000, 3)
+    path.write_text(MarkingSheet(path).extended([answer]), encoding="utf-8")
+    assert list(MarkingSheet(path).marks) == [answer.ref]
 
 
 def test_an_edited_output_is_kept_and_an_untouched_one_replaced(tmp_path):

@@ -1,5 +1,6 @@
 """Whatever a notebook does, it is confined, it ends, and the answers that it gave come back."""
 
+import ensurepip
 import json
 import os
 import socket
@@ -176,6 +177,17 @@ def test_secrets_inside_a_visible_folder_are_covered(tmp_path, monkeypatch, runn
     cells = [f"tell('read', open({str(path)!r}).read())" for path in paths]
     result = Runner([paths[1], site / "out"], 30, warm=False).run(notebooks.of(OPENING, *cells), {})
     assert [json.loads(line)["value"] for line in result.records[1:]] == ["module.py"]
+
+
+def test_pip_refuses_to_run_even_without_a_sandbox(runners, notebooks):
+    wheels = list(Path(ensurepip.__file__).parent.glob("_bundled/pip-*.whl"))
+    if not wheels:
+        pytest.skip("this Python carries no pip")
+    pip = [sys.executable, f"{wheels[0]}/pip", "uninstall", "--yes", "nothing-of-this-name"]
+    code = f"tell('said', subprocess.run({pip}, capture_output=True, text=True).stderr)"
+    runners["bare"].timeout = 30
+    said = runners["bare"].run(notebooks.of(OPENING, code), {}).records[-1]
+    assert b"Could not locate Python interpreter" in said
 
 
 def test_python_starts_afresh_when_the_warm_parent_fails(monkeypatch, notebooks):
