@@ -115,14 +115,16 @@ def _mark_surface(ax: Any, views: list[View], at: Mapping[str, float], loglik: f
 
 
 def explore_profile(fit: Fit, *, param: str | None = None, other: str | None = None) -> Explorer:
-    """Move one parameter: the profile follows the ridge of the surface, and the slice does not."""
+    """Move one parameter: the profile follows the surface's ridge, and the slice does not."""
     view = View(fit, param)
     rest = [k for k in fit.estimates if k != view.name]
     if not rest or other == view.name:
         raise ValueError(f"A profile of {view.name} needs another parameter to maximise out.")
     up = View(fit, other or rest[0])
-    slider = view.slider()
-    stops = np.union1d(np.arange(slider.min, slider.max, slider.step), [slider.max, view.best])
+    slider = view.slider(view.aside())
+    stops = np.union1d(
+        np.arange(slider.min, slider.max, slider.step), [slider.max, slider.value, view.best]
+    )
     profile, ridge = view.profile_at(stops)  # All at once: far quicker than one for each frame.
 
     def background(ax: Any) -> None:

@@ -11,7 +11,7 @@ from scipy.special import chdtri
 
 from ..numeric.fitting import Fit
 from .style import BLACK, BLUE, GREEN, GREY, ORANGE
-from .view import View, affordable, height, listed, names, once, panel
+from .view import View, affordable, height, listed, names, panel
 
 SCALES = ("log", "likelihood", "relative")
 
@@ -54,6 +54,8 @@ def plot_likelihood(
             low, high = fit.interval(view.name, level=level)
             label = f"{100 * level:g}% interval: {view.text(low)} to {view.text(high)}"
             ax.axvspan(low, min(high, view.limits[1]), color=BLUE, alpha=0.14, lw=0, label=label)
+            cut = _scaled(fit, fit.loglik - chdtri(1, 1 - level) / 2, scale)
+            ax.plot([low, min(high, view.limits[1])], [cut, cut], color=BLUE, lw=0.8)
 
     return panel(ax, alt, draw)
 
@@ -87,18 +89,12 @@ def plot_profile(fit: Fit, ax: Any = None, *, param: str | None = None) -> Any:
 def draw_curve(ax: Any, view: View, scale: str = "log", parabola: bool = False) -> None:
     """One parameter's log-likelihood, the others maximised out, with its peak marked."""
     fit, x, loglik = view.fit, view.x, view.profile[0]
-
-    def scaled(y: Any) -> Any:
-        if scale == "log":
-            return np.where(np.isfinite(y), y, np.nan)
-        return np.exp(y - fit.loglik * (scale == "relative"))
-
     what = {"log": "log-likelihood", "relative": "relative likelihood"}.get(scale, scale)
     label = what if len(fit.estimates) == 1 else "profile"
     # A gap, not a steep line, where the likelihood jumps to zero.
     zero = np.isneginf(loglik) & view.space.contains(x)
     cliffs = np.diff(zero) & (np.fmax(loglik[1:], loglik[:-1]) > fit.loglik - 3)
-    line = broken(x, scaled(loglik), cliffs)
+    line = broken(x, _scaled(fit, loglik, scale), cliffs)
     ax.plot(*line, "." if view.space.integer else "-", color=BLUE, lw=2, label=label)
     if np.any(zero[1:] & zero[:-1]):
         ax.fill_between(
@@ -113,12 +109,18 @@ def draw_curve(ax: Any, view: View, scale: str = "log", parabola: bool = False) 
     if parabola and view.se > 0:
         wide = np.linspace(*view.limits, 201)
         quadratic = fit.loglik - ((wide - view.best) / view.se) ** 2 / 2
-        ax.plot(wide, scaled(quadratic), "--", color=GREEN, label="parabola")
-    top = float(scaled(fit.loglik))
+        ax.plot(wide, _scaled(fit, quadratic, scale), "--", color=GREEN, label="parabola")
+    top = float(_scaled(fit, fit.loglik, scale))
     ax.axvline(view.best, color=GREY, lw=0.8, ls=":")
     ax.plot(view.best, top, "D", color=BLACK, ms=5, label="MLE")
     ax.set(ylabel=what, ylim=view.heights if scale == "log" else (-0.02 * top, 1.1 * top))
     view.dress(ax)
+
+
+def _scaled(fit: Fit, loglik: Any, scale: str) -> Any:
+    if scale == "log":
+        return np.where(np.isfinite(loglik), loglik, np.nan)
+    return np.exp(loglik - fit.loglik * (scale == "relative"))
 
 
 def draw_score(ax: Any, view: View) -> None:
@@ -129,7 +131,7 @@ def draw_score(ax: Any, view: View) -> None:
     reach = 1.25 * np.quantile(near, 0.95) if near.any() else 1.0
     ax.axhline(0, color=GREY, lw=0.8)
     ax.axvline(view.best, color=GREY, lw=0.8, ls=":")
-    ax.plot(*broken(view.x, score, jumps(score, reach / 20)), color=BLUE, lw=2)
+    ax.plot(*broken(view.x, score, jumps(view.x, score, reach / 20)), color=BLUE, lw=2)
     ax.set(ylabel="score (slope)", ylim=(-reach, reach))
     view.dress(ax)
 
@@ -164,19 +166,9 @@ def draw_point(ax: Any, x: float, y: float) -> None:
 
 def draw_surface(ax: Any, across: View, up: View, level: float = 0.95) -> None:
     """Contours of the log-likelihood in two parameters, and the confidence region."""
-    fit = across.fit
-    side = int(affordable(fit, 61**2 if len(fit.estimates) == 2 else 25**2) ** 0.5) | 1
-    a = across.grid(side)
-    # Rows crowd towards the ridge, so that even a thin, slanting region is drawn smoothly.
-    ridge = across.profile[1][up.name]
-    found = np.isfinite(ridge) & np.isfinite(across.profile[0])
-    ridge = np.clip(np.interp(a, across.x[found], ridge[found]), up.low, up.high)
-    t = np.linspace(-1, 1, side)[:, None]
-    b = ridge + np.where(t < 0, ridge - up.low, up.high - ridge) * t * np.abs(t)
-    grid = {across.name: a + 0 * b, up.name: np.round(b) if up.space.integer else b}
-    loglik = fit.loglik_at(grid) if len(fit.estimates) == 2 else fit.profile(grid).loglik
+    grid, loglik = across.surface(up)
     # The root of the drop is nearly linear in the parameters, and so interpolates well.
-    root = np.ma.masked_invalid(np.sqrt(2 * np.maximum(fit.loglik - loglik, 0)))
+    root = np.ma.masked_invalid(np.sqrt(2 * np.maximum(across.fit.loglik - loglik, 0)))
     surface = (*grid.values(), root)
 
     rings = np.array([0, 1, 2, 3, 4, 6, 9, 14, 20, 30, 50, 1e150])
@@ -185,17 +177,17 @@ def draw_surface(ax: Any, across: View, up: View, level: float = 0.95) -> None:
     ax.contour(*surface, rings[1:-1], colors=BLUE, linewidths=0.3)
     ax.contour(*surface, [np.sqrt(chdtri(2, 1 - level))], colors=BLACK, linewidths=1.4)
     nominal = "" if across.se > 0 and up.se > 0 else " (nominal)"
-    ax.plot([], [], color=BLACK, lw=1.4, label=once(ax, f"{100 * level:g}% region{nominal}"))
+    ax.plot([], [], color=BLACK, lw=1.4, label=f"{100 * level:g}% region{nominal}")
     ax.plot(across.best, up.best, "D", color=BLACK, ms=5, label="MLE")
     across.dress(ax)
     up.dress(ax, "y")
 
 
-def jumps(y: np.ndarray, least: float) -> np.ndarray:
-    """Which steps along a curve are jumps: more than `least` beyond twice a neighbour."""
-    steps = np.abs(np.diff(y))
-    padded = np.pad(np.nan_to_num(steps), 1)
-    return (steps > least) & (steps > 2 * np.minimum(padded[:-2], padded[2:]) + least)
+def jumps(x: np.ndarray, y: np.ndarray, least: float) -> np.ndarray:
+    """Which steps along a curve are jumps: over `least`, and far steeper than a neighbour."""
+    slopes = np.abs(np.diff(y) / np.diff(x))
+    padded = np.pad(slopes, 1, constant_values=np.inf)
+    return (np.abs(np.diff(y)) > least) & (slopes > 10 * np.fmin(padded[:-2], padded[2:]))
 
 
 def broken(x: np.ndarray, y: np.ndarray, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

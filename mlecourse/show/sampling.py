@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 SHOWN = 50  # Intervals drawn; the coverage is counted over all of them.
 SIZES = (5, 10, 20, 50, 100, 200, 500)
 
+Scale = Callable[[Any], Any]  # From values of the parameter to places on the axis.
+
 
 def plot_sampling(simulation: Simulation | Fit, ax: Any = None, *, param: str | None = None) -> Any:
     """Draw the estimates from `simulate`, or from samples of a fitted model, around the truth."""
@@ -28,7 +30,8 @@ def plot_sampling(simulation: Simulation | Fit, ax: Any = None, *, param: str | 
     alt = f"A histogram of the MLE of {name} over repeated samples. {_summary(simulation, name)}"
 
     def draw(ax: Any) -> None:
-        _draw_estimates(ax, simulation, name, _limits(_estimates(simulation, name)))
+        _frame_estimates(ax, simulation, name, np.asarray)
+        _draw_estimates(ax, simulation, name, np.asarray)
 
     return panel(ax, alt, draw)
 
@@ -43,11 +46,12 @@ def plot_coverage(
 ) -> Any:
     """Draw the intervals from the first 50 samples, and mark those that miss the truth."""
     simulation, name = _simulated(simulation, param)
-    ends = np.array(simulation.intervals(name, method, level))[:, :SHOWN]
+    ends = _ends(simulation, name, method, level)
     text = _coverage(simulation, name, method, level)
 
     def draw(ax: Any) -> None:
-        _draw_intervals(ax, simulation, name, ends, _limits(ends))
+        _frame_intervals(ax, simulation, name, ends, np.asarray)
+        _draw_intervals(ax, simulation.values[name], ends, np.asarray)
 
     return panel(ax, f"Intervals for {name} from repeated samples. {text}", draw)
 
@@ -68,6 +72,7 @@ def explore_sampling(
     """
     from .explorer import Explorer
 
+    sizes = sorted(sizes)
     if isinstance(model, Model):
         if values is None:
             raise ValueError("Give the true values of the parameters too, or else a fit.")
@@ -75,30 +80,30 @@ def explore_sampling(
     else:
         names(model, None)
         runs = {n: _from_fit(model, values, n, reps, seed) for n in sizes}
-    first = runs[min(sizes)]
+    first = runs[sizes[0]]
     name = parameters(first.model, param)[0]
-    truth = first.values[name]
-    limits = _limits(_estimates(first, name), truth)
     regular = first.asymptotic_se[name] > 0
     method = method or ("wald" if regular else "profile")
 
     @cache
     def intervals(n: int, method: str) -> tuple[np.ndarray, str]:
-        ends = np.array(runs[n].intervals(name, method, 0.95))[:, :SHOWN]
-        return ends, _coverage(runs[n], name, method, 0.95)
+        return _ends(runs[n], name, method, 0.95), _coverage(runs[n], name, method, 0.95)
 
-    def background(ax: Any, interval: str) -> None:
-        for n in sizes:  # Now, so that the slider never waits for them.
-            intervals(n, interval)
-
-    def draw(ax: Any, n: int, interval: str = method, magnify: bool = False) -> str:
-        zoom = np.sqrt(n / min(sizes)) if magnify else 1.0
-        ends, coverage = intervals(n, interval)
-        _draw_estimates(ax[0], runs[n], name, limits, zoom)
-        _draw_intervals(ax[1], runs[n], name, truth + zoom * (ends - truth), limits)
+    def background(ax: Any, interval: str, magnify: bool) -> None:
+        # Every n's intervals are found now, so that the slider never waits for them.
+        found = [_magnifier(runs[n], name, magnify)(intervals(n, interval)[0]) for n in sizes]
+        change = _magnifier(first, name, magnify)
+        _frame_estimates(ax[0], first, name, change)
+        _frame_intervals(ax[1], first, name, np.hstack(found if magnify else found[:2]), change)
         if magnify:
             for one in ax:
-                one.set_xlabel(f"distance from the truth, magnified by √(n / {min(sizes)})")
+                one.set_xlabel(r"$\sqrt{n}$ × distance from the truth")
+
+    def draw(ax: Any, n: int, interval: str = method, magnify: bool = False) -> str:
+        ends, coverage = intervals(n, interval)
+        change = _magnifier(runs[n], name, magnify)
+        _draw_estimates(ax[0], runs[n], name, change)
+        _draw_intervals(ax[1], runs[n].values[name], ends, change)
         return f"{_summary(runs[n], name)}\n{coverage}"
 
     methods = ["wald", "profile", "score"] if regular else ["profile"]
@@ -131,48 +136,64 @@ def _estimates(simulation: Simulation, name: str) -> np.ndarray:
     return estimates[np.isfinite(estimates)]
 
 
-def _limits(values: np.ndarray, *also: float) -> tuple[float, float]:
+def _ends(simulation: Simulation, name: str, method: str, level: float) -> np.ndarray:
+    """The first intervals. An estimate with no standard error is an interval of no width."""
+    ends = np.array(simulation.intervals(name, method, level))[:, :SHOWN]
+    return np.where(np.isnan(ends), simulation.estimates[name][:SHOWN], ends)
+
+
+def _magnifier(simulation: Simulation, name: str, magnify: bool) -> Scale:
+    truth = simulation.values[name]
+    return (lambda x: np.sqrt(simulation.n) * (x - truth)) if magnify else np.asarray
+
+
+def _limits(values: np.ndarray, also: Any) -> np.ndarray:
     values = values[np.isfinite(values)]
     if not values.size:
         raise ValueError("No sample gave an estimate or an interval to draw. Try a larger n.")
-    ends = [*bulk(values), *also]
-    room = (max(ends) - min(ends)) / 7
-    return min(ends) - room, max(ends) + room
+    ends = np.append(bulk(values), also)
+    low, high = np.nanmin(ends), np.nanmax(ends)
+    return np.array([low, high]) + (high - low) * np.array([-0.12, 0.12])
 
 
-def _draw_estimates(
-    ax: Any, simulation: Simulation, name: str, limits: tuple[float, float], zoom: float = 1.0
-) -> None:
-    truth, se = simulation.values[name], zoom * simulation.asymptotic_se[name]
-    estimates = truth + zoom * (_estimates(simulation, name) - truth)
-    heights, edges = histogram(estimates, *bulk(estimates)) if estimates.size else ([0], limits)
-    # Heights are relative to the tallest, so that one axis serves every n.
-    top = max(np.max(heights), 1 / (se * np.sqrt(2 * np.pi)) if se > 0 else 0) or 1
-    outline = np.repeat(edges, 2), np.pad(np.repeat(heights, 2), 1) / top
-    ax.fill(*outline, color=SKY, alpha=0.7, lw=0, label="estimates")
+def _frame_estimates(ax: Any, simulation: Simulation, name: str, scale: Scale) -> None:
+    truth = simulation.values[name]
+    also = np.append(truth, truth + simulation.asymptotic_se[name] * np.array([-2.5, 2.5]))
+    ax.axvline(float(scale(truth)), color=BLACK, lw=1, label="truth")
+    ax.set(xlim=scale(_limits(_estimates(simulation, name), also)), ylim=(0, 1.1))
+    ax.set(xlabel=f"MLE of {maths(simulation.model.symbols[name])}", ylabel="relative frequency")
+
+
+def _draw_estimates(ax: Any, simulation: Simulation, name: str, scale: Scale) -> None:
+    estimates, se = _estimates(simulation, name), simulation.asymptotic_se[name]
+    heights, edges = histogram(estimates, *bulk(estimates)) if estimates.size else ([0], [0, 0])
+    peak = 1 / (se * np.sqrt(2 * np.pi))
+    top = np.fmax(np.max(heights), peak)  # Heights are relative to this, so one axis serves any n.
+    outline = scale(np.repeat(edges, 2)), np.pad(np.repeat(heights, 2), 1) / top
+    ax.fill(*outline, color=SKY, alpha=0.6, lw=0, label="estimates")
     if se > 0:
         z = np.linspace(-4, 4, 81)
-        normal = np.exp(-(z**2) / 2) / (se * np.sqrt(2 * np.pi) * top)
-        ax.plot(truth + se * z, normal, "--", color=GREEN, label="normal approximation")
-    ax.plot([truth, truth], [0, 1.1], color=BLACK, lw=1, label="truth")
-    label = f"MLE of {maths(simulation.model.symbols[name])}"
-    ax.set(xlim=limits, ylim=(0, 1.1), xlabel=label, ylabel="relative frequency")
+        normal = scale(simulation.values[name] + se * z), np.exp(-(z**2) / 2) * peak / top
+        ax.plot(*normal, "--", color=GREEN, label="normal approximation")
 
 
-def _draw_intervals(
-    ax: Any, simulation: Simulation, name: str, ends: np.ndarray, limits: tuple[float, float]
+def _frame_intervals(
+    ax: Any, simulation: Simulation, name: str, ends: np.ndarray, scale: Scale
 ) -> None:
-    truth, rows = simulation.values[name], np.arange(1, ends.shape[1] + 1)
-    miss = (ends[0] > truth) | (ends[1] < truth)
-    low, high = np.clip(ends, *limits)
-    ax.plot(
-        *segments(low[~miss], high[~miss], *[rows[~miss]] * 2), color=BLUE, lw=1, label="covers"
-    )
-    missing = segments(low[miss], high[miss], *[rows[miss]] * 2)
-    ax.plot(*missing, "x-", color=ORANGE, lw=1.8, ms=4, label="misses")
-    ax.plot([truth, truth], [0, len(rows) + 1], color=BLACK, lw=1, label="truth")
-    label = f"interval for {maths(simulation.model.symbols[name])}"
-    ax.set(xlim=limits, ylim=(0, len(rows) + 1), xlabel=label, ylabel="sample")
+    truth, rows = simulation.values[name], min(SHOWN, simulation.reps)
+    ax.axvline(float(scale(truth)), color=BLACK, lw=1, label="truth")
+    ax.set(xlim=_limits(ends, scale(truth)), ylim=(0, rows + 1), ylabel="sample")
+    ax.set_xlabel(f"interval for {maths(simulation.model.symbols[name])}")
+
+
+def _draw_intervals(ax: Any, truth: float, ends: np.ndarray, scale: Scale) -> None:
+    rows, miss = np.arange(1, ends.shape[1] + 1), (ends[0] > truth) | (ends[1] < truth)
+    low, high = np.clip(scale(ends), *ax.get_xlim())
+    for some, marks, look in (
+        (~miss, "-", {"color": BLUE, "lw": 1, "label": "covers"}),
+        (miss, "x-", {"color": ORANGE, "lw": 1.8, "ms": 4, "label": "misses"}),
+    ):
+        ax.plot(*segments(low[some], high[some], rows[some], rows[some]), marks, **look)
 
 
 def _summary(simulation: Simulation, name: str) -> str:
@@ -186,4 +207,6 @@ def _summary(simulation: Simulation, name: str) -> str:
 def _coverage(simulation: Simulation, name: str, method: str, level: float) -> str:
     share = simulation.coverage(name, method, level)
     title = method.replace("wald", "Wald")
-    return f"{100 * level:g}% {title} intervals cover the truth in {share:.1%} of samples."
+    text = f"{100 * level:g}% {title} intervals cover the truth in {share:.1%} of samples."
+    regular = simulation.asymptotic_se[name] > 0
+    return text + " The theory behind that level does not hold here." * (not regular)

@@ -19,6 +19,7 @@ from . import style
 
 DEPTH = 5.5  # How far the log-likelihood falls across a picture: 3.3 standard errors each way.
 LARGE = 20_000_000  # Terms of the log-likelihood that one curve may cost.
+OUTSIDE = "outside the parameter space"
 
 
 class View:
@@ -30,6 +31,7 @@ class View:
         self.ends = float(self.space.ends()[0]), float(self.space.ends()[1])
         self.best, self.se = fit.estimates[self.name], fit.se[self.name]
         self.label = maths(fit.model.symbols[self.name])
+        self._surfaces: dict[View, tuple] = {}
         self.include = [float(value) for value in include]
         for value in self.include:
             if not self.space.contains(value):
@@ -65,7 +67,10 @@ class View:
         x = np.append(np.linspace(self.low, self.high, count), [self.best, *self.include])
         if self.space.integer:
             return np.unique(np.round(x))
-        return np.unique(np.append(x, self.best + self.width * np.array([-1e-6, 1e-6])))
+        beside = self.best + self.width * np.array([-1e-6, 1e-6])
+        # Near an end the curve may dive to minus infinity, and should be seen to leave the frame.
+        dives = np.add.outer(self.ends, self.width * np.array([-1e-4, -1e-8, 1e-8, 1e-4])).ravel()
+        return np.unique(np.r_[x, beside, dives[(dives > self.low) & (dives < self.high)]])
 
     @cached_property
     def x(self) -> np.ndarray:
@@ -74,6 +79,23 @@ class View:
     @cached_property
     def profile(self) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         return self.profile_at(self.x)
+
+    def surface(self, up: View) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        """A grid across this view and up another, and the profile log-likelihood on it."""
+        if up not in self._surfaces:
+            fit = self.fit
+            side = int(affordable(fit, 61**2 if len(fit.estimates) == 2 else 25**2) ** 0.5) | 1
+            a = self.grid(side)
+            # Rows crowd towards the ridge, so that even a thin, slanting region is drawn smoothly.
+            ridge = self.profile[1][up.name]
+            found = np.isfinite(ridge) & np.isfinite(self.profile[0])
+            ridge = np.clip(np.interp(a, self.x[found], ridge[found]), up.low, up.high)
+            t = np.linspace(-1, 1, side)[:, None]
+            b = ridge + np.where(t < 0, ridge - up.low, up.high - ridge) * t * np.abs(t)
+            grid = {self.name: a + 0 * b, up.name: np.round(b) if up.space.integer else b}
+            loglik = fit.loglik_at(grid) if len(fit.estimates) == 2 else fit.profile(grid).loglik
+            self._surfaces[up] = grid, loglik
+        return self._surfaces[up]
 
     @cached_property
     def heights(self) -> tuple[float, float]:
@@ -90,7 +112,12 @@ class View:
         span = ax.axvspan if axis == "x" else ax.axhspan
         for a, b in ((self.limits[0], self.ends[0]), (self.ends[1], self.limits[1])):
             if a < b:
-                span(a, b, facecolor="0.88", lw=0, label=once(ax, "outside the parameter space"))
+                span(a, b, facecolor="0.88", lw=0)
+            if a < b and all(t.get_text() != OUTSIDE for one in ax.figure.axes for t in one.texts):
+                place = ((a + b) / 2, 0.5) if axis == "x" else (0.5, (a + b) / 2)
+                frame = getattr(ax, f"get_{axis}axis_transform")()
+                text = ax.text(*place, OUTSIDE, transform=frame, rotation=90 * (axis == "x"))
+                text.set(ha="center", va="center", fontsize=7, in_layout=False)
 
     def slider(self, start: float | None = None) -> Any:
         """A slider over the view, in round steps, that stays inside the parameter space."""
@@ -185,15 +212,10 @@ def panel(ax: Any, alt: str, draw: Callable[[Any], Any], panels: int = 1) -> Any
     return ax
 
 
-def once(ax: Any, label: str) -> str | None:
-    """The label, unless the panel already has it."""
-    return None if label in ax.get_legend_handles_labels()[1] else label
-
-
 @lru_cache(maxsize=256)
 def maths(expr: sp.Expr) -> str:
     """A formula for an axis label: typeset if Matplotlib knows its notation."""
-    text = f"${latex(expr)}$"
+    text = f"${latex(expr)}$".replace(r"\frac", r"\dfrac", 1)
     try:
         MathTextParser("path").parse(text)
     except ValueError:

@@ -100,7 +100,7 @@ def test_the_uniform_jumps_at_the_largest_value():
 def test_an_edge_is_shaded_and_every_close_mode_is_in_view():
     ax = mle.plot_likelihood(fitted("edge"))
     assert ax.get_xlim()[0] < 0
-    assert "outside the parameter space" in ax.figure.labelled()
+    assert [text.get_text() for text in ax.texts] == ["outside the parameter space"]
     assert mle.plot_likelihood(fitted("modes")).get_xlim()[0] < -6
 
 
@@ -170,6 +170,19 @@ def test_the_induced_likelihood_takes_the_better_route():
     assert induced == pytest.approx(np.exp(coin_loglik(p) - coin_loglik(0.7)), abs=0.005)
 
 
+def test_the_induced_likelihood_of_two_parameters_is_the_profile_of_the_formula():
+    _, right = mle.plot_invariance(fitted("logit"), "alpha + 3 * beta")
+    tau, induced = right.lines[0].get_data()
+    shifted = mle.fit(models.logistic_regression, {"x": X - 3, "y": fitted("logit").data["y"]})
+    expected = np.exp(shifted.profile({"alpha": tau}).loglik - shifted.loglik)
+    assert induced == pytest.approx(expected, abs=0.01)
+
+
+def test_a_kink_has_two_slopes_and_no_tangent():
+    assert mle.explore(fitted("kinks")).text.endswith("a kink: the slope jumps from 1 to −1")
+    assert mle.explore(fitted("uniform")).text.endswith("score −1.19 (on one side only)")
+
+
 def test_the_readouts_hold_the_coins_numbers():
     coin = fitted("coin")
     explorer = mle.explore(coin, start={"p": 0.5})
@@ -184,7 +197,7 @@ def test_the_readouts_hold_the_coins_numbers():
     # From 0.2: score 31.25, curvature 175 + 4.6875.
     assert mle.explore_newton(coin, {"p": 0.2}).text.startswith("Step 1: p = 0.3739")
     odds = mle.explore_invariance(coin, "p / (1 - p)")
-    odds.move({"value": 0.7})
+    odds.move({"p": 0.7})
     assert "= 2.333: relative likelihood 1.000" in odds.text
 
 
