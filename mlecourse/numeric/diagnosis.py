@@ -9,7 +9,7 @@ from ..model import NoMLE
 from ..typeset import plain
 from .box import OPEN, WALL
 from .likelihood import Likelihood
-from .newton import EXCLUDED, INVALID, LEVEL, SPIKE, Runs
+from .newton import EXCLUDED, INVALID, LEVEL, SPIKE, Runs, climb
 from .search import search_each
 
 
@@ -78,7 +78,7 @@ def check_maximum(likelihood: Likelihood, run: Runs, runs: Runs) -> None:
             search_each(likelihood.holding([k]), box, run.theta.repeat(2, axis=0)).loglik
             - run.loglik
         )
-        if np.all(change < -1e-6) and np.isfinite(change).all():
+        if np.all(change < -1e-6) and run.cov[0, k, k] > 100 * np.ptp(sides) ** 2:
             return
         if abs(change.max()) <= 1e-6:
             raise NoMLE(
@@ -159,38 +159,42 @@ def _ridge(likelihood: Likelihood, point: np.ndarray) -> list[str]:
 
 
 def _drifts(likelihood: Likelihood, run: Runs) -> dict[int, float]:
-    """Where each runaway parameter is heading. Such a one has gone far, and is hardly determined."""
-    theta, start, se = run.theta[0], run.start[0], np.sqrt(np.abs(run.cov[0].diagonal()))
-    factor, found = 2 if run.status[0] == LEVEL else 100, {}
-    for k, ends in enumerate(likelihood.box.ends[0].T):
-        gaps, before = np.abs(theta[k] - ends), np.abs(start[k] - ends)
-        side, outwards = gaps.argmin(), ends[int(theta[k] > start[k])]
-        vague = run.status[0] == SPIKE or se[k] > min(gaps[side], abs(theta[k])) / 3
-        closing = gaps[side] < before[side] / factor or gaps[side] <= 1e-14 * abs(theta[k])
-        if vague and closing and not (run.edge[0, k] and run.status[0] != SPIKE):
-            found[k] = ends[side]
-        elif vague and np.isinf(outwards) and abs(theta[k]) > factor * abs(start[k]):
-            if run.status[0] != SPIKE or abs(theta[k]) > 1e3 * np.abs(likelihood.x).max():
-                found[k] = outwards
+    """The end that each runaway parameter is heading for."""
+    theta, start, ends = run.theta[0], run.start[0], likelihood.box.ends[0]
+    gaps = np.abs(theta - ends)
+    nearest = gaps.argmin(axis=0), np.arange(len(theta))
+    gap, spike = gaps[nearest], run.status[0] == SPIKE
+    closing = np.where(gap <= 1e-14 * np.abs(theta), np.inf, np.abs(start - ends[nearest]) / gap)
+    growing = np.abs(theta) / np.maximum(np.abs(start), spike)
+    far = np.where(np.isfinite(gap) | spike, 1e4, np.inf)  # the factor that counts as running away
+    if not spike:  # a runaway is then hardly determined, and still on the move
+        ahead = climb(likelihood, run.theta, likelihood.box, steps=2).theta[0]
+        scale = np.minimum(gap, np.abs(theta))
+        vague = np.sqrt(run.cov[0].diagonal()) > 10 * scale
+        moving = vague & (np.abs(ahead - theta) > 1e-3 * scale)
+        far = np.where(moving, 1, np.where(vague & ~moving.any(), 2, far))
+        far[run.edge[0]] = np.inf
+    found = {}
+    for k in range(len(theta)):
+        outwards = ends[int(theta[k] > start[k]), k]
+        if closing[k] > far[k]:
+            found[k] = ends[nearest][k]
+        elif growing[k] > far[k] and np.isinf(outwards):
+            found[k] = outwards
     finite = {k: end for k, end in found.items() if np.isfinite(end)}
-    return finite if finite and (likelihood.kernel.mixes or run.status[0] == SPIKE) else found
+    return finite if finite and (likelihood.kernel.mixes or spike) else found
 
 
 def _rising(likelihood: Likelihood, run: Runs, drifts: dict[int, float]) -> str:
     model = likelihood.model
-    names, words = (
-        list(model.params),
-        {np.inf: "grows without limit", -np.inf: "falls without limit"},
-    )
-    goals = listed(
-        f"{names[k]} {words.get(end, f'approaches {end:g}')}" for k, end in drifts.items()
-    )
+    names = list(model.params)
+    words = {np.inf: "grows without limit", -np.inf: "falls without limit"}
+    goals = listed(f"{names[k]} {words.get(v, f'approaches {v:g}')}" for k, v in drifts.items())
     cause = _cause(likelihood, run)
-    if run.status[0] != LEVEL and not model.support.integer and (run.status[0] == SPIKE or cause):
-        cause = (
-            cause or ": the density piles up on some of the observations in an ever taller spike"
-        )
-        return f"the likelihood grows without bound as {goals}{cause}."
+    constant = np.ptp(likelihood.x) == 0 and likelihood.censored is None and len(drifts) > 1
+    if not model.support.integer and (run.status[0] == SPIKE or constant):
+        spike = ": the density piles up on some of the observations in an ever taller spike"
+        return f"the likelihood grows without bound as {goals}{cause or spike}."
     (k, end), *others = drifts.items()
     allowed = model.params[names[k]]
     if others or np.isinf(end) or end not in allowed.ends():

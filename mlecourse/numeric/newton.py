@@ -31,6 +31,7 @@ class Runs:
     edge: np.ndarray  # which parameters sit on an end, a wall, a kink or an integer
     flat: np.ndarray  # half the width of a flat top in each parameter; NaN if flat but unmeasured
     start: np.ndarray
+    roundness: np.ndarray  # near 0 for a peak that is almost a ridge: the least scaled eigenvalue
 
     def __getitem__(self, which: Any) -> "Runs":
         return Runs(*(getattr(self, name)[which] for name in _FIELDS))
@@ -98,7 +99,7 @@ def climb(
     state = likelihood.derivatives(theta, rows, epsilon)
     runs = Runs(
         theta.copy(), np.full(count, -np.inf), np.full(count, INVALID), np.zeros((count, p, p)),
-        np.zeros((count, p), bool), np.zeros((count, p)), start.copy(),
+        np.zeros((count, p), bool), np.zeros((count, p)), start.copy(), np.zeros(count),
     )  # fmt: skip
     damping, calm, before = np.zeros(count), np.zeros(count), np.zeros((count, p))
     live, pinned = np.abs(state[:, 0]) < 1e90, np.zeros((count, p), bool)
@@ -152,10 +153,9 @@ def climb(
         trial = np.minimum(np.maximum(trial, inner[:, 0]), inner[:, 1])
 
         calm = (calm + 1) * (gain < 1e-7)
-        lost = (variance < 1e-30 * theta * theta) | (variance < 1e-150) | (np.abs(theta) > 1e75)
-        lost = (lost & ~pinned).any(axis=1) & (
-            peak | (calm > 0) | (damping == 0) & (left < steps - 3)
-        )
+        lost = variance < (1e-28 if left else 1e-25) * theta * theta + 1e-150
+        lost |= np.abs(theta) > 1e75
+        lost = (lost & ~pinned).any(axis=1) & (peak | (calm > 0) | (left < steps - 8))
         done = peak | (calm > 6) | broken | lost | (left == 0)
         if done.any():
             which, peak = index[done], peak & ~lost
@@ -164,7 +164,7 @@ def climb(
             status = np.where(lost, SPIKE, np.where(calm > 0, LEVEL, UNFINISHED))
             runs.status[which] = np.where(peak, PEAK, status)[done]
             runs.cov[which] = ((axes / sizes[:, None]) @ axes.mT)[done]
-            runs.edge[which] = pinned[done]
+            runs.edge[which], runs.roundness[which] = pinned[done], values[done, 0]
             if done.all():
                 break
         live = ~done

@@ -90,11 +90,12 @@ def _retry_doubtful(likelihood: Likelihood, runs: Runs, box: Box) -> None:
     """Far out on a plateau, rounding can fake a peak. A true one is found again after a push."""
     scale = np.minimum(np.abs(runs.theta[:, None] - box.soft).min(axis=1), np.abs(runs.theta) + 30)
     vagueness = diagonal(runs.cov) / (scale * scale)
-    which = np.flatnonzero((vagueness > 25).any(axis=1) & (runs.status == PEAK))
+    doubtful = (vagueness > 25).any(axis=1) | (runs.roundness < 1e-10)
+    which = np.flatnonzero(doubtful & (runs.status == PEAK))
     if len(which):
-        k = vagueness[which].argmax(axis=1)
+        k, scale = vagueness[which].argmax(axis=1), np.minimum(scale, np.sqrt(diagonal(runs.cov)))
         push = runs.cov[which, k] * (0.05 * scale[which, k] / runs.cov[which, k, k])[:, None]
-        again = climb(likelihood, runs.theta[which] + push, box[which], steps=12)
+        again = climb(likelihood, runs.theta[which] + push, box[which], steps=20)
         moved = np.abs(again.theta - runs.theta[which])[np.arange(len(k)), k] / scale[which, k]
         runs.status[which[(again.status != PEAK) | (moved > 1e-3)]] = LEVEL
 

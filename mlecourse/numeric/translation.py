@@ -26,9 +26,10 @@ def with_branches(expr: sp.Expr) -> sp.Expr:
         if isinstance(f, sp.Max | sp.Min):
             v = f.func(*f.args[1:])
             v = branches(v) if isinstance(v, f.func) else v
-            return sp.Piecewise((u, u >= v if isinstance(f, sp.Max) else u <= v), (v, True))
-        above, below = {sp.Abs: (u, -u), sp.sign: (1, -1), sp.Heaviside: (1, 0)}[f.func]
-        return sp.Piecewise((above, u >= 0), (below, True))
+            u, (above, below) = u - v, (u, v) if isinstance(f, sp.Max) else (v, u)
+        else:
+            above, below = {sp.Abs: (u, -u), sp.sign: (1, -1), sp.Heaviside: (1, 0)}[f.func]
+        return sp.Piecewise((above, u >= 0), (below, True), evaluate=False)
 
     corners = sp.Abs | sp.sign | sp.Heaviside | sp.Max | sp.Min
     return expr.replace(lambda f: isinstance(f, corners), branches)
