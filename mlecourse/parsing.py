@@ -1,6 +1,7 @@
 """Reads typed formulas into SymPy through a whitelist: no text is ever executed."""
 
 import ast
+import difflib
 import operator
 import re
 import unicodedata
@@ -15,6 +16,8 @@ from .notation import STATISTICS, i, indexed, n, statistic, total
 
 MAX_CHARACTERS = 4000
 MAX_DEPTH = 100
+MAX_CALLS = 10  # functions and powers, one inside another: SymPy's work doubles with each
+MAX_SUMS = 3  # one inside another
 MAX_BITS = 20_000  # of an exact number; 9^9^9 would otherwise fill the memory
 MAX_ARGUMENT = 10_000  # of a factorial and its like
 
@@ -22,10 +25,18 @@ CONSTANTS = {"pi": sp.pi, "e": sp.E, "E": sp.E, "oo": sp.oo, "inf": sp.oo}
 CONSTANTS |= {"EulerGamma": sp.EulerGamma}
 _SYMPY_NAMES = """exp log sqrt Abs sign Max Min floor ceiling sin cos tan asin acos atan sinh cosh
     tanh asinh acosh atanh erf erfc gamma loggamma digamma trigamma polygamma beta factorial
-    binomial zeta besseli besselk Eq Ne And Or Not Piecewise Rational"""
+    binomial zeta besseli besselk Eq Ne Lt Le Gt Ge And Or Not Piecewise Rational"""
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name.lower(): getattr(sp, name) for name in _SYMPY_NAMES.split()},
     "ln": sp.log,
+    "log2": lambda z: sp.log(z, 2),
+    "log10": lambda z: sp.log(z, 10),
+    "log1p": lambda z: sp.log(1 + z),
+    "maximum": sp.Max,
+    "minimum": sp.Min,
+    "cbrt": sp.cbrt,
+    "cot": lambda z: sp.cos(z) / sp.sin(z),
+    "atan2": lambda y, x: sp.atan2(y, x, evaluate=False),
     "ceil": sp.ceiling,
     "choose": sp.binomial,
     "lgamma": sp.loggamma,
@@ -37,13 +48,15 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "logit": lambda p: sp.log(p / (1 - p)),
     "normcdf": lambda z: (1 + sp.erf(z / sp.sqrt(2))) / 2,
     "indicator": lambda condition: sp.Piecewise((1, condition), (0, True)),
+    "heaviside": lambda z: (1 + sp.sign(z, evaluate=False)) / 2,
+    "kroneckerdelta": lambda a, b: sp.Piecewise((1, sp.Eq(a, b)), (0, True)),
 }
+_LOGIC = {sp.And, sp.Or, sp.Not, sp.Piecewise, FUNCTIONS["indicator"]}
 _GROWING = {"gamma", "loggamma", "lgamma", "digamma", "trigamma", "polygamma", "beta"}
 _GROWING |= {"factorial", "binomial", "choose", "zeta", "besseli", "besselk"}
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
     ast.Div: operator.truediv,
     ast.USub: operator.neg,
     ast.UAdd: operator.pos,
@@ -61,13 +74,15 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.NotEq: sp.Ne,
 }
 _SPELLINGS = {"^": "**", "²": "**2", "³": "**3", "−": "-", "–": "-", "×": "*", "·": "*", "∞": "oo"}
-_SPELLINGS |= {"≤": "<=", "≥": ">=", "√": "sqrt", "\N{COMBINING MACRON}": "bar"}
+_SPELLINGS |= {"≤": "<=", "≥": ">=", "√": " sqrt ", "\N{COMBINING MACRON}": "bar"}
+_SPELLINGS |= {"÷": "/", "∗": "*", "⋅": "*", "∑": "Sum", "Σ": "Sum", "∏": "Product", "ᵢ": "[i]"}
+_SPELLINGS |= {"⁴": "**4", "ⁿ": "**n", "ȳ": "ybar", "\N{COMBINING OVERLINE}": "bar", "µ": "μ"}
 _NAME = re.compile(r"(?<![\w.])[^\W\d]\w*")
 _KEYWORDS = {"and", "or", "not", "True", "False"}
 
 
-class UnboundIndex(ValueError):
-    """x[i] stands outside any sum: a mistake in the mathematics more than in the typing."""
+class Meaningless(ValueError):
+    """The typing is sound but the mathematics is not: x[i] outside a sum, 1/0, sqrt(-1)."""
 
 
 def parse(formula: Any, symbols: Mapping[str, sp.Symbol], columns: Iterable[str] = ()) -> sp.Expr:
@@ -83,7 +98,7 @@ def parse(formula: Any, symbols: Mapping[str, sp.Symbol], columns: Iterable[str]
     if not isinstance(result, sp.Expr):
         raise ValueError(f"{text!r} is a condition or a list, where a formula is needed.")
     if result.has(sp.zoo, sp.nan):
-        raise ValueError(f"{text!r} divides by zero or takes the logarithm of zero.")
+        raise Meaningless(f"{text!r} divides by zero or takes the logarithm of zero.")
     return result
 
 
@@ -96,13 +111,24 @@ def _syntax_tree(text: str) -> ast.expr:
     if len(text) > MAX_CHARACTERS:
         raise ValueError(f"The formula has {len(text)} characters; the limit is {MAX_CHARACTERS}.")
     source = " ".join(text.translate(str.maketrans(_SPELLINGS)).split())
+    source = re.sub(r"\b(np|numpy|sp|sympy|math)\.(?=[a-zA-Z])", "", source)
     _check_typing(source)
     # A leading underscore lets a name be one of Python's keywords, as lambda is.
     source = _NAME.sub(lambda name: name[0] if name[0] in _KEYWORDS else f"_{name[0]}", source)
     try:
-        return ast.parse(source, mode="eval").body
+        tree = ast.parse(source, mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         raise ValueError(f"Cannot read {text!r}: look for a missing or extra operator.") from None
+    level: list[tuple[ast.AST, int, int]] = [(tree, 0, 0)]
+    for node, depth, calls in level:
+        calls += isinstance(node, ast.Call) or isinstance(getattr(node, "op", None), ast.Pow)
+        if depth > MAX_DEPTH or calls > MAX_CALLS:
+            raise ValueError(
+                f"The formula is nested too deep: the limits are {MAX_DEPTH} operations, "
+                f"and {MAX_CALLS} functions or powers."
+            )
+        level += [(child, depth + 1, calls) for child in ast.iter_child_nodes(node)]
+    return tree
 
 
 def _check_typing(source: str) -> None:
@@ -118,7 +144,13 @@ def _check_typing(source: str) -> None:
         r"[\\{}$]": "Type plain text, not LaTeX: a/b, x^2, sqrt(x), with round brackets.",
         r"!(?!=)": "Write factorial(x) for x!.",
         r"(?<![<>=!])=(?!=)": "Give only the right-hand side, without '='.",
-        r"#": "A formula cannot contain '#'.",
+        r"[#%;'\"?@:]": "A formula cannot contain the sign {}",
+        r"(?<![\w)\] ]) ?\|": "Write abs(x) for |x|.",
+        r"\bfor \w+ in\b": "Write a sum as Sum(x[i], (i, 1, n)), or for short sum(x).",
+        r"(?<![\w ]) ?\[": "Group with round brackets. Square ones are for x[i].",
+        r"\b(?!(?:and|or|not) )\w+ (?!and\b|or\b)\w+": (
+            "A sign or a bracket is missing in '{}': write n*p and log(p), not n p and log p."
+        ),
         r"(?<![\w.])\d+\.?\d*(?![eE][-+]?\d)(?:[^\W\d]\w*| ?\()|[)\]] ?(?!and |or )[\w(]+": (
             "A multiplication sign is missing in '{}': write 2*x, not 2x."
         ),
@@ -128,6 +160,13 @@ def _check_typing(source: str) -> None:
             raise ValueError(advice.format(found[0]))
 
 
+def _exact(number: int | float) -> sp.Rational:
+    """0.1 is one tenth, and 0.333333333333333, as Python works out 1/3, is one third."""
+    typed = sp.Rational(repr(number))
+    simple = typed.limit_denominator(10_000)
+    return simple if abs(simple - typed) < abs(typed) / 10**14 else typed
+
+
 def _spelled_out(name: str) -> str:
     """theta for θ."""
     words = unicodedata.name(name[0], "").split()
@@ -135,6 +174,21 @@ def _spelled_out(name: str) -> str:
         return name
     letter = words[-1].replace("LAMDA", "LAMBDA")
     return (letter.title() if "CAPITAL" in words else letter.lower()) + name[1:]
+
+
+def _guess(name: str, names: list[str]) -> str:
+    """What a mistyped name may have meant: theta for thta, n*p for np, sigma^2 for sigma2."""
+    splits = [(name[:k], name[k:]) for k in range(1, len(name))]
+    found = [f"{a}*{b}" for a, b in splits if a in names and b in (*names, "log", "exp", "sqrt")]
+    found += [f"{a}^{b}" for a, b in splits if a in names and b.isdigit()]
+    found += [known for known in names if known.lower() == name.lower()]
+    found += difflib.get_close_matches(name, names, 1, 0.7)
+    return f" Did you mean {found[0]}?" if found else ""
+
+
+def _as_factor(value: Any) -> Any:
+    """In x*(x > 0), the condition stands for its indicator."""
+    return value if isinstance(value, sp.Expr) else FUNCTIONS["indicator"](value)
 
 
 def _power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
@@ -151,11 +205,9 @@ class _Reader:
     columns: tuple[str, ...]
     indices: tuple[sp.Symbol, ...] = ()  # of the sums that enclose the node being read
 
-    def read(self, node: ast.expr, depth: int = 0) -> Any:
-        if depth > MAX_DEPTH:
-            raise ValueError(f"The formula is nested more than {MAX_DEPTH} deep.")
+    def read(self, node: ast.expr) -> Any:
         try:
-            value = self.build(node, depth + 1)
+            value = self.build(node)
             if isinstance(node, ast.Call | ast.BinOp) and getattr(value, "is_number", False):
                 _check_size(value)
         except (TypeError, AttributeError, IndexError, ArithmeticError, NotImplementedError):
@@ -163,19 +215,19 @@ class _Reader:
             raise ValueError(f"Cannot make sense of {text!r}: check its arguments.") from None
         return value
 
-    def build(self, node: ast.expr, depth: int) -> Any:
-        def read(child: ast.expr) -> Any:
-            return self.read(child, depth)
-
+    def build(self, node: ast.expr) -> Any:
+        read = self.read
         match node:
             case ast.Constant(bool(value)):
                 return sp.true if value else sp.false
             case ast.Constant(int(value) | float(value)):
-                return sp.Rational(repr(value))
+                return _exact(value)
             case ast.Name(name):
                 return self.name(name[1:])
             case ast.BinOp(left, ast.Pow(), right):
                 return _power(read(left), read(right))
+            case ast.BinOp(left, ast.Mult(), right):
+                return _as_factor(read(left)) * _as_factor(read(right))
             case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
                 return _OPERATORS[type(op)](read(left), read(right))
             case ast.UnaryOp(sign, operand):
@@ -190,7 +242,7 @@ class _Reader:
             case ast.Subscript(ast.Name(name), index) if name[1:] in self.columns:
                 return indexed(self.column(name[1:]), read(index))
             case ast.Call(ast.Name(name), arguments, []):
-                return self.call(_spelled_out(name[1:]), arguments, depth)
+                return self.call(_spelled_out(name[1:]), arguments)
         raise TypeError
 
     def column(self, name: str) -> sp.Symbol:
@@ -204,42 +256,69 @@ class _Reader:
         sample = {c + k: statistic(c, k) for c in self.columns for k in STATISTICS}
         sample |= {"n": n} if self.columns else {}
         names = {**CONSTANTS, **sample, **self.symbols, **{k.name: k for k in self.indices}}
-        for spelling in (name, _spelled_out(name)):
+        for spelling in (name, _spelled_out(name), name.replace("_", "").replace("lamd", "lambd")):
             if spelling in names:
                 return names[spelling]
+        column, _, index = name.rpartition("_")
+        if column in self.columns and (index in names or index == "i"):
+            return indexed(self.column(column), self.name(index))
         if name == "i" and self.columns:
-            raise UnboundIndex("The index i has a meaning only inside Sum(..., (i, 1, n)).")
+            raise Meaningless("The index i has a meaning only inside Sum(..., (i, 1, n)).")
+        if name.lower() in FUNCTIONS and name not in ("beta", "gamma", "zeta"):
+            raise ValueError(f"{name} is a function: write {name}(...).")
         declared = ", ".join(dict.fromkeys([*self.symbols, *sample])) or "none"
-        raise ValueError(f"Unknown name {name!r}. The declared names are: {declared}.")
+        guess = _guess(name, [*self.symbols, *sample])
+        raise ValueError(f"Unknown name {name!r}.{guess} The declared names are: {declared}.")
 
-    def call(self, name: str, nodes: list[ast.expr], depth: int) -> Any:
+    def call(self, name: str, nodes: list[ast.expr]) -> Any:
         function = name.lower()
         if self.columns and function in ("sum", "sigma", "product", "prod", "mean"):
             if name in self.symbols:
                 raise ValueError(f"A multiplication sign is missing: write {name}*(...).")
-            return self.over_sample(function, nodes, depth)
+            return self.over_sample(function, nodes)
         match nodes:
             case [ast.Name(column)] if column[1:] in self.columns and function in STATISTICS:
                 return statistic(column[1:], function)
+            case [ast.Name(column)] if column[1:] in self.columns and function == "len":
+                return n
         if function not in FUNCTIONS:
-            if name in self.symbols or name in ("n", "pi"):
+            if name in self.columns:
+                raise ValueError(f"Write {name}[i], with square brackets, or {name}[i]*(...).")
+            if name in self.symbols or name in ("n", "pi") or name.endswith(STATISTICS):
                 raise ValueError(f"A multiplication sign is missing: write {name}*(...).")
-            raise ValueError(f"Unknown function {name!r}. Known: {', '.join(sorted(FUNCTIONS))}.")
-        arguments = [self.read(node, depth) for node in nodes]
+            guess = (
+                _guess(name, [*FUNCTIONS, *self.symbols, "n"])
+                or f" Known: {', '.join(sorted(FUNCTIONS))}."
+            )
+            raise ValueError(f"Unknown function {name!r}.{guess}")
+        arguments = [self.read(node) for node in nodes]
         if function in _GROWING and any(a.is_number and abs(a) > MAX_ARGUMENT for a in arguments):
             raise ValueError(f"A number given to {name} is above the limit of {MAX_ARGUMENT}.")
-        return FUNCTIONS[function](*arguments)
+        build = FUNCTIONS[function]
+        if build not in _LOGIC and not all(isinstance(a, sp.Expr) for a in arguments):
+            raise TypeError
+        # An answer stays as typed. SymPy would drop the domain of exp(log(x)), and can spend
+        # minutes on simplifying a long Max or a nest of Abs.
+        lone = build in (sp.exp, sp.log, sp.Abs, sp.sign, sp.floor) and len(arguments) == 1
+        if self.columns and (build in (sp.Max, sp.Min) or (lone and arguments[0].free_symbols)):
+            return build(*arguments, evaluate=False)
+        return build(*arguments)
 
-    def over_sample(self, function: str, nodes: list[ast.expr], depth: int) -> sp.Expr:
+    def over_sample(self, function: str, nodes: list[ast.expr]) -> sp.Expr:
+        if len(self.indices) >= MAX_SUMS:
+            raise ValueError(f"Sums are nested more than {MAX_SUMS} deep.")
         match nodes:
+            case [term, *inner, outer] if inner:  # SymPy writes a double sum with two ranges
+                nested = ast.Call(ast.Name(f"_{function}"), [term, *inner], [])
+                return self.over_sample(function, [nested, outer])
             case [term]:
                 index, ends = i, [sp.S.One, n]
             case [term, ast.Tuple([ast.Name(name), low, high])]:
                 index = sp.Symbol(name[1:], positive=True, integer=True)
-                ends = [self.read(low, depth), self.read(high, depth)]
+                ends = [self.read(low), self.read(high)]
             case _:
                 raise ValueError("Write a sum as Sum(x[i], (i, 1, n)), or for short sum(x).")
-        body = _Reader(self.symbols, self.columns, (*self.indices, index)).read(term, depth)
+        body = _Reader(self.symbols, self.columns, (*self.indices, index)).read(term)
         if function == "mean":
             return total(body.xreplace({index: i})) / n
         return (sp.Product if function.startswith("prod") else sp.Sum)(body, (index, *ends))
@@ -249,5 +328,8 @@ def _check_size(number: sp.Expr) -> None:
     """Refuse a tower such as exp(exp(exp(99))) at its first step, before SymPy evaluates it."""
     if number.has(sp.Sum, sp.Product):
         raise ValueError("A sum must run over the sample: (i, 1, n).")
-    if number.is_finite and abs(number.evalf(5)) > 1e300:
+    value = number.evalf(5)
+    if value.has(sp.I):
+        raise Meaningless("The formula takes the root or the logarithm of a negative number.")
+    if value.is_finite and abs(value) > 1e300:
         raise ValueError("A number in the formula is too large to work with.")

@@ -52,6 +52,9 @@ class Key:
         self.seeded = any(statement.calls("random") for statement in self._setting)
         self._questions_for = lru_cache(maxsize=8)(self._set_questions)
         self.questions = self.questions_for("")
+        calls = [call for statement in self._setting for call in statement.calls(*KINDS)]
+        if len(calls) > len(self.questions):
+            raise ValueError("A question is set twice: give each a name of its own.")
         if not self.questions:
             raise ValueError("The notebook sets no questions.")
         # Seeded by the key itself, so a student with a copy for credit cannot foresee the inputs.

@@ -66,7 +66,7 @@ class Question:
                 message = "It has the right form. It will be marked after you hand it in."
                 return replace(verdict, status="recorded", message=message)
             finding = self.fault(answer, trials)
-        except (ValueError, RecursionError) as slip:
+        except Exception as slip:  # nothing that a stranger types may stop the marking
             return replace(verdict, status="unreadable", message=str(slip), mistake="unreadable")
         if finding is None:
             return replace(verdict, status="right", marks=self.marks)
@@ -122,10 +122,10 @@ class Formula(Question):
             raise ValueError(f'up_to is "constant", "factor" or None, not {up_to!r}.')
         if model is not None and (params or support):
             raise ValueError("Give either model, or params and support.")
-        if model is None and not isinstance(support, Mapping):
-            support = dict.fromkeys(columns_in(answer, params or {}) or ["x"], support or REAL)
-            support = {name: text for name, text in support.items() if name not in (params or {})}
-        self.domain = Domain.of(model) if model else Domain.declared(params or {}, support or {})
+        params = params or {}
+        if not isinstance(support, Mapping):
+            support = dict.fromkeys(columns_in(answer, params), support or REAL)
+        self.domain = Domain.of(model) if model else Domain.declared(params, support)
         self.up_to = up_to
         columns = [column for column, _ in self.domain.columns]
         self.form = {"constants": self.domain.constants, "columns": columns}
@@ -305,7 +305,7 @@ class Function(Question):
             return False
         # An entry that should be zero is judged by the size of its neighbours.
         largest = max((abs(value) for value in right if math.isfinite(value)), default=0)
-        floor = 1e-10 * (largest or 1)
+        floor = 1e-12 * (largest or 1)
         return bool(np.allclose(mine, right, self.tolerance, floor, equal_nan=True))
 
     def fault(self, answer: list[Any], trials: Trials) -> Finding | None:

@@ -18,7 +18,7 @@ def as_typed(value: Any, depth: int = 0) -> str:
         return "..."
     if isinstance(value, dict):
         if len(value) == 1 and {*value} <= {"array", "dict", "frame", "results", "error"}:
-            return as_typed(*value.values(), depth=depth + 1)
+            return as_typed(next(iter(value.values())), depth + 1)
         return ", ".join(f"{name}: {as_typed(value[name], depth + 1)}" for name in [*value][:10])
     if isinstance(value, list):
         items = [as_typed(item, depth + 1) for item in value[:10]] + ["..."] * (len(value) > 10)
@@ -46,6 +46,8 @@ def read_numbers(value: Any, count: int | None = None) -> list[float]:
             return read_numbers([float(part) for part in text.strip("() ").split(",")], count)
         if count == 1 and re.fullmatch(r"[-\d. ]+(,[\d. ]+)+", text):
             raise ValueError("Give one number, with a point for decimals and no commas: 1234.5.")
+        if len(text) > 100:
+            raise ValueError("Work the number out, and give that.")
         exact = parse(text, {})
         if not exact.is_extended_real:
             raise ValueError(f"{value!r} is not a real number.")

@@ -2,18 +2,20 @@
 
 import ast
 import contextlib
+import hashlib
 import json
 import re
 import tempfile
 import textwrap
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import nbformat
 
 from . import records
+from .cells import read_cells
 from .key import Key, Marked, code_of, run
 from .sheet import KINDS, pack
 from .source import Statement, binds, uses
@@ -42,7 +44,7 @@ def release(solution: Path, folder: Path, credit: bool = False) -> Path:
     target = folder / solution.name
     if target.exists() and not _is_untouched_copy(target):
         raise ValueError(
-            f"{target} is not a blank student copy, so it is left alone. Choose another folder."
+            f"{target} is not a blank student copy, so it is left alone. Move it away first."
         )
     key = Key.read(solution)
     try:
@@ -60,13 +62,14 @@ def student_copy(solution: Path | str, credit: bool = False) -> Any:
     return _copy(Key.read(solution), Path(solution), credit)
 
 
+def _fingerprint(cells: Sequence[tuple[str, str]]) -> str:
+    return hashlib.sha256(json.dumps(cells).encode()).hexdigest()[:16]
+
+
 def _is_untouched_copy(path: Path) -> bool:
-    with contextlib.suppress(ValueError, KeyError, TypeError):
-        cells = json.loads(path.read_bytes())["cells"]
-        code = "\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")
-        typed = re.search(r'sheet\.answer\("[^"]*", (?!"*\.\.\."*\)|[^\W\d]\w*\))', code)
-        was_run = any(cell.get("execution_count") for cell in cells)
-        return 'questions="' in code and not typed and not was_run
+    """Whether this file's cells are as they were released. Marking never looks at metadata."""
+    with contextlib.suppress(ValueError):
+        return _fingerprint(read_cells(content := path.read_bytes())).encode() in content
     return False
 
 
@@ -75,6 +78,10 @@ def check(key: Key, copy: Any) -> None:
     _require_full_marks(key.judge(_run_alone(key, key.code)))
     check_ids(key, [f"student{k}" for k in range(IDS_TRIED)])
     check_wrong_answers(key)
+    check_blank(key, copy)
+
+
+def check_blank(key: Key, copy: Any) -> Marked:
     try:
         blank = key.judge(_run_alone(key, code_of([(c.cell_type, c.source) for c in copy.cells])))
     except ValueError as error:
@@ -83,6 +90,7 @@ def check(key: Key, copy: Any) -> None:
         ) from None
     if given := [name for name, verdict in blank.verdicts.items() if verdict.status != "blank"]:
         raise ValueError(f"The student copy still answers {given[0]!r}.")
+    return blank
 
 
 def check_ids(key: Key, students: list[str]) -> None:
@@ -124,9 +132,13 @@ def _run_alone(key: Key, code: list[Statement]) -> list[Any]:
         warnings.catch_warnings(action="ignore"),
         records.recording(key.trials) as found,
     ):
-        plt.switch_backend("agg")
-        run(code, {"display": print})
-        plt.close("all")
+        backend = plt.get_backend()
+        plt.switch_backend("agg")  # so that no window opens
+        try:
+            run(code, {"display": print})
+        finally:
+            plt.close("all")
+            plt.switch_backend(backend)
     return found
 
 
@@ -154,6 +166,7 @@ def _copy(key: Key, solution: Path, credit: bool) -> Any:
         if shown := {name: p for name, p in pictures.items() if f"attachment:{name}" in text}:
             cell["attachments"] = nbformat.from_dict(shown)
         copy.cells.append(cell)
+    copy.metadata["released"] = _fingerprint([(c.cell_type, c.source) for c in copy.cells])
     return copy
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from .. import notation
 from ..compute import compute
 from ..model import Model
 from ..parsing import parse
@@ -76,13 +77,14 @@ class Domain:
 
 def read_formula(formula: Any, constants: list[str], columns: list[str]) -> sp.Expr:
     """Symbols are only real, so that SymPy simplifies nothing away on the strength of a range."""
-    return parse(formula, {name: sp.Symbol(name, real=True) for name in constants}, columns)
+    symbols = {name: sp.Symbol(name, real=True) for name in constants}
+    return parse(formula, symbols | {"n": notation.n}, columns)
 
 
 def columns_in(formula: Any, params: Mapping[str, str]) -> list[str]:
-    """The columns that a formula speaks of: t for t[i], tbar or tmax."""
+    """x, and any other column that a formula speaks of: y, or t for t[i], tbar or tmax."""
     found = re.findall(r"\b([^\W\d]\w*) ?\[|\b([a-zA-Z])(?:bar|min|max|median)\b", str(formula))
-    names = {a or b for a, b in found}
+    names = {"x", *(a or b for a, b in found), *re.findall(r"\by\b", str(formula))}
     return sorted(name for name in names if not any(p in (name, f"{name}bar") for p in params))
 
 
@@ -101,6 +103,7 @@ def draw(domain: Domain, n: int, reach: float) -> dict[str, Any]:
     def near(centre: Any, other: Any, allowed: Range) -> Any:
         """A bunched sample reaches the corners, where every value is large or below a bound."""
         pull = rng.choice([1, 1, 0.3, 0.02], (ROWS, 1))
+        pull[: TAME // 2] = 1  # so that the first sample to fail is easy to work by hand
         if not allowed.integer:
             return centre + pull * (other - centre)
         bunched = np.round(centre + pull * (other - centre))

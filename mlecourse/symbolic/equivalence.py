@@ -15,7 +15,7 @@ import sympy as sp
 
 from ..compute import compute
 from ..notation import STATISTICS
-from ..parsing import UnboundIndex
+from ..parsing import Meaningless
 from ..typeset import latex, plain
 from .domain import REAL, ROWS, TAME, Domain, columns_in, draw
 from .precise import NotReal, Precise, mp
@@ -75,14 +75,14 @@ def equivalent(
     if up_to not in UP_TO:
         raise ValueError(f'up_to is "constant", "factor" or None, not {up_to!r}.')
     if not isinstance(support, Mapping):
-        names = sorted({"x", "y", *columns_in(reference, params)} - {*params})
+        names = columns_in(f"y, {reference}", params)
         support = dict.fromkeys(names, support)
     domain = Domain.declared(params, support)
     right = domain.read(reference)
     try:
         return compare(domain.read(answer), right, domain, up_to)
-    except UnboundIndex as forgotten_sum:
-        return Equivalence(None, str(forgotten_sum))
+    except Meaningless as why:
+        return Equivalence(None, str(why))
 
 
 @lru_cache(maxsize=1024)
@@ -158,11 +158,9 @@ class _Trial:
             close = abs(mine - right) <= TOLERANCE * abs(right)
         blind = ~np.isfinite(right) | (close & (right == 0))
         budget = max(2, 24 // values["n"])
-        differing = np.flatnonzero(usable & ~blind & ~close)
-        if len(differing) > budget:  # the tamest, and a spread of the rest
-            differing = differing[np.linspace(0, len(differing) - 1, budget).astype(int)]
-        unseen = np.flatnonzero(usable & blind)[: budget // 2 if values["n"] < 60 else 0]
-        return int(np.sum(usable & close & ~blind)), [*differing, *unseen]
+        doubtful = _some(usable & ~blind & ~close, budget)
+        doubtful += _some(usable & blind, budget // 2 if values["n"] < 60 else 0)
+        return int(np.sum(usable & close & ~blind)), doubtful
 
     def points(self, values: dict[str, Any], row: int) -> list[Point]:
         """One sample, with one set of parameters, or with both if only a change in them counts."""
@@ -181,7 +179,9 @@ class _Trial:
             found = [evaluate(formula) for evaluate in at]
         except NotReal:
             found = [mp.inf]
-        if len(found) == 1:
+        if formula is self.reference and any(evaluate.singular for evaluate in at):
+            number = mp.nan
+        elif len(found) == 1:
             number = found[0]
         elif any(mp.isinf(value) for value in found):
             number = mp.inf
@@ -234,6 +234,12 @@ class _Trial:
         if not mp.isfinite(mine):
             return f"{start} is {'zero or ' * (self.up_to == 'factor')}undefined."
         return f"{start} {verb} {mine_text}, where the right one {verb} {right_text}."
+
+
+def _some(chosen: Any, count: int) -> list[int]:
+    """A few of the chosen rows: the tamest, and a spread of the rest."""
+    rows = np.flatnonzero(chosen)
+    return rows[np.linspace(0, len(rows) - 1, min(count, len(rows))).astype(int)].tolist()
 
 
 def _computed(formula: sp.Expr, values: dict[str, Any]) -> Any:

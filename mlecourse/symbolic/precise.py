@@ -30,6 +30,7 @@ _EXACT: dict[type, Callable[..., Any]] = {
     sp.And: lambda *conditions: all(conditions),
     sp.Or: lambda *conditions: any(conditions),
     sp.Not: operator.not_,
+    sp.ITE: lambda condition, then, otherwise: then if condition else otherwise,
 }
 _RELATIONS = {"==": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le}
 _RELATIONS |= {">": operator.gt, ">=": operator.ge}
@@ -45,7 +46,7 @@ class Precise:
     """The values of formulas at one point. An indeterminate form, such as 0/0, is NaN.
 
     `rounded` becomes true once a term is too faint to count, as in 1 + exp(-500): what follows may
-    then be wrong in every digit.
+    then be wrong in every digit. `singular` becomes true on the way through a pole: 1/(1/0) is 0.
     """
 
     def __init__(self, point: Mapping[str, Any], n: int) -> None:
@@ -56,7 +57,8 @@ class Precise:
                 self.values |= {name + kind: of(column) for kind, of in _STATISTICS.items()}
             else:
                 self.values[name] = mp.mpf(value)
-        self.rounded = False
+        self.rounded = self.singular = False
+        self._spare = 5000  # operations
         self._known: dict[sp.Basic, Any] = {}
 
     def __call__(self, expr: sp.Basic, indices: Mapping[str, int] | None = None) -> Any:
@@ -101,7 +103,10 @@ class Precise:
         term = expr.func(expr.function, *inner) if inner else expr.function
         first, last = self(low, indices), self(high, indices)
         if not 0 <= first <= last + 1 <= self.values["n"] + 2:
-            return mp.nan
+            # Not over the sample, but perhaps a factorial written out: allowed while it is short.
+            self._spare -= abs(last - first) * (1 + sp.count_ops(term)) * self.values["n"]
+            if not (self._spare > 0 and first <= last + 1):
+                return mp.nan
         terms = [self(term, {**indices, index.name: k}) for k in range(int(first), int(last) + 1)]
         return self.add(terms) if isinstance(expr, sp.Sum) else mp.fprod(terms)
 
@@ -114,6 +119,9 @@ class Precise:
             return _RELATIONS[expr.rel_op](self.add([arguments[0], -arguments[1]]), 0)
         if any(argument != argument for argument in arguments):
             return mp.nan
+        if expr.func is sp.log and abs(arguments[0] - 1) < NOISE:  # as in log(x * (1/x))
+            self.rounded |= arguments[0] != 1
+            return mp.zero
         if expr.func in _EXACT:
             return _EXACT[expr.func](*arguments)
         # A logarithm and a power's base are cheap at any size; Bessel functions and their like not.
@@ -124,11 +132,12 @@ class Precise:
         try:
             value = getattr(mp, "power" if expr.is_Pow else expr.func.__name__)(*arguments)
         except (ZeroDivisionError, ValueError):  # a pole
-            return mp.inf
+            value = mp.inf
         except (AttributeError, ArithmeticError, TypeError, mp.NoConvergence):
             return mp.nan
         if isinstance(value, mp.mpc):
             raise NotReal
+        self.singular |= mp.isinf(value)
         if abs(abs(value) - 1) < FAINT and not all(mp.isint(a) and abs(a) < 3 for a in arguments):
             self.rounded |= not expr.is_Pow or not mp.isint(arguments[1])  # as in erf(20)
         return value

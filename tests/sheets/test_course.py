@@ -1,0 +1,60 @@
+"""What every sheet of the course must satisfy. nbval runs the notebooks themselves."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import nbformat
+import pytest
+
+from mlecourse.grading.key import Key
+from mlecourse.grading.release import check_blank, check_ids, check_wrong_answers, student_copy
+
+HERE = Path(__file__).parent
+EXERCISES = HERE.parents[1] / "exercises"
+SOLUTIONS = sorted((EXERCISES / "solutions").glob("*.ipynb"))
+IDS = ["", *(f"id{k}" for k in range(30))]
+
+
+@pytest.fixture(scope="module", params=SOLUTIONS, ids=lambda path: path.stem)
+def solution(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def key(solution):
+    return Key.read(solution)
+
+
+def test_the_student_copy_is_in_step(solution):
+    saved = nbformat.read(EXERCISES / solution.name, 4)
+    assert saved == student_copy(solution), f"Run: mlecourse release {solution} --out exercises"
+
+
+def test_the_solution_earns_full_marks_for_many_ids(key):
+    check_ids(key, IDS)
+    marked = key.judge(key.solve(""))
+    assert marked.score == sum(question.marks for question in key.questions.values()) > 0
+
+
+def test_the_blank_copy_runs_and_earns_nothing(solution, key):
+    assert check_blank(key, student_copy(solution)).score == 0
+
+
+def test_each_listed_wrong_answer_gets_its_message(key):
+    check_wrong_answers(key)
+    assert any(question.wrong for question in key.questions.values())
+
+
+def test_every_copy_has_a_solution_and_every_sheet_its_own_name():
+    assert [path.name for path in sorted(EXERCISES.glob("*.ipynb"))] == [p.name for p in SOLUTIONS]
+    assert len({Key.read(path).name for path in SOLUTIONS}) == len(SOLUTIONS)
+
+
+def test_blank_copies_pass_ruff(tmp_path):
+    for credit in (False, True):
+        nbformat.write(student_copy(HERE / "example.ipynb", credit), tmp_path / f"{credit}.ipynb")
+    config = ["--no-cache", "--config", EXERCISES.parent / "pyproject.toml"]
+    command = [sys.executable, "-m", "ruff", "check", *config, tmp_path, *EXERCISES.glob("*.ipynb")]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout

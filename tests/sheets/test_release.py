@@ -1,0 +1,205 @@
+"""Releasing and marking the example of the authors' page, and sheets with one thing wrong."""
+
+import base64
+import re
+from pathlib import Path
+
+import nbformat
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mlecourse.cli import main
+from mlecourse.grading.key import Key
+from mlecourse.grading.release import release, student_copy
+
+EXAMPLE = Path(__file__).with_name("example.ipynb")
+OPENING = 'import mlecourse as mle\n\nsheet = mle.Sheet("tiny", format=1)'
+
+
+@pytest.fixture(scope="module")
+def key():
+    return Key.read(EXAMPLE)
+
+
+def write(folder, *cells):
+    """A solution notebook. A cell that starts with a capital or a star is Markdown."""
+    v4, path = nbformat.v4, folder / "tiny.ipynb"
+    made = [
+        (v4.new_markdown_cell if re.match(r"[A-Z*]", c) else v4.new_code_cell)(c) for c in cells
+    ]
+    nbformat.write(v4.new_notebook(cells=made), path)
+    return path
+
+
+def text(notebook):
+    return "\n".join(cell.source for cell in notebook.cells)
+
+
+def work(notebook, changes):
+    """Run a student copy with some of its text replaced, and give its sheet."""
+    names = {}
+    code = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "code")
+    for old, new in changes.items():
+        assert old in code
+        code = code.replace(old, new)
+    exec(code, names)
+    return names["sheet"]
+
+
+def test_the_example_is_the_one_in_the_docs():
+    page = (EXAMPLE.parents[2] / "docs/writing-sheets.md").read_text(encoding="utf-8")
+    blocks = re.findall(r"```(?:python|markdown)\n(.*?)\n```", page, re.DOTALL)
+    assert blocks == [cell.source for cell in nbformat.read(EXAMPLE, 4).cells]
+
+
+def test_release_is_repeatable_and_shows_no_answer(tmp_path):
+    arguments = ["release", str(EXAMPLE), "--out", str(tmp_path)]
+    assert main(arguments) == 0
+    first = (tmp_path / EXAMPLE.name).read_text(encoding="utf-8")
+    assert main(arguments) == 0
+    assert (tmp_path / EXAMPLE.name).read_text(encoding="utf-8") == first
+    nbformat.validate(nbformat.reads(first, 4))
+    for secret in ("1/xbar", "n/sum(x)", "Solution", "information", "np.log", "no memory", "Take"):
+        assert secret not in first
+
+
+ANSWERS = {
+    'student=""': 'student="Kim"',
+    '"meaning", "..."': '"meaning", "b"',
+    '"derive.mle", "..."': '"derive.mle", "xbar"',
+    '"se", ...': '"se", round(1 / waits.mean() / 12**0.5, 4)',
+    "return ...": "return sum(np.log(rate * np.exp(-rate * value)) for value in x)",
+}
+
+
+def test_a_practice_copy_marks_alone(tmp_path, monkeypatch, capsys):
+    copy = student_copy(EXAMPLE)
+    monkeypatch.chdir(tmp_path)
+    work(copy, ANSWERS)
+    said = capsys.readouterr().out
+    assert "That estimates the mean wait." in said and "Score: 3 of 6. Your id: kim." in said
+
+
+def test_a_copy_for_credit_holds_no_key_and_checks_only_form(capsys):
+    copy = student_copy(EXAMPLE, credit=True)
+    packed = base64.b64decode(re.search(r'questions="(.*)"', text(copy))[1])[::-1].decode()
+    assert not any(secret in packed for secret in ("xbar", "log(", "mean wait", "Take", '"b"'))
+    sheet = work(copy, ANSWERS | {'"derive.loglik", "..."': '"derive.loglik", "2n"'})
+    statuses = [verdict.status for verdict in sheet.verdicts.values()]
+    assert statuses == ["recorded", "unreadable", "recorded", "recorded", "recorded"]
+    assert "Answered: 4 of 6." in capsys.readouterr().out
+
+
+def test_a_copy_released_in_format_1_still_works():
+    released = nbformat.read(EXAMPLE.with_name("format-1.json"), 4)
+    assert work(released, ANSWERS)._score().summary == "Score: 3 of 6."
+
+
+def test_a_neighbours_number_is_wrong(key):
+    copied = [record | {"student": "lee"} for record in key.solve("kim")]
+    marked = key.judge(copied)
+    assert [name for name, v in marked.verdicts.items() if v.status == "wrong"] == ["se"]
+    assert (marked.student, marked.score, marked.max_score) == ("lee", 5, 6)
+
+
+def test_the_last_answer_that_is_not_blank_counts(key):
+    def status(*values):
+        record = {"sheet": key.name, "student": "", "question": "meaning"}
+        return key.judge([record | {"value": v} for v in values]).verdicts["meaning"].status
+
+    assert [status("a", "b"), status("b", "a"), status("b", "...")] == ["right", "wrong", "right"]
+
+
+def test_another_sheets_answers_earn_nothing(key):
+    marked = key.judge(record | {"sheet": "other"} for record in key.solve("kim"))
+    assert (marked.score, marked.other_sheets) == (0, ("other",))
+
+
+def test_grading_tries_functions_on_inputs_that_practice_never_shows(key):
+    practice = key.questions["code"].trials("practice")
+    assert not any(inputs in practice for inputs in key.trials["code"])
+
+
+JUNK = st.recursive(
+    st.none() | st.booleans() | st.floats() | st.integers() | st.text("xn+*()[],.0 \ud800"),
+    lambda inner: (
+        st.lists(inner, max_size=8)
+        | st.dictionaries(st.sampled_from(["results", "error", "array"]), inner)
+    ),
+    max_leaves=10,
+)
+
+
+@given(JUNK)
+def test_junk_earns_nothing_and_stops_nothing(key, junk):
+    found = [
+        {"sheet": key.name, "student": junk, "question": q, "value": junk} for q in key.questions
+    ]
+    assert key.judge([junk, {"sheet": key.name, "question": junk}, *found]).score == 0
+
+
+NUMBER, ANSWER = 'sheet.number("q", 2)', 'sheet.answer("q", 2)'
+DRAW = 'k = sheet.random("k").randint(1000)'
+
+
+@pytest.mark.parametrize(
+    "cells, words",
+    [
+        ([NUMBER, 'sheet.answer("q", 3)'], "does not earn full marks"),
+        ([NUMBER], "'q' is blank"),
+        ([NUMBER, 'sheet.answer("p", 2)'], "name of a question"),
+        ([DRAW, 'sheet.number("q", 2 + (k % 2) * bool(sheet.student))', ANSWER], "for the id"),
+        ([f"{DRAW}\n{NUMBER}", ANSWER], "cell of their own"),
+        (['sheet.number("q", 2, wrong={2.001: "No."})', ANSWER], "judged right"),
+        ([NUMBER, f"two = 2\n{ANSWER}", "two + 1"], "In the student copy"),
+        ([NUMBER, ANSWER, "1 / 0"], "Cell 4 fails"),
+        (['sheet.formula("q", "2x")', ANSWER], "Question 'q': A multiplication sign"),
+        (['sheet.number("q", 2, digit=3)', ANSWER], "digit"),
+        ([NUMBER, 'sheet.number("q", 2.0)', ANSWER], "set twice"),
+        (["def f(x):\n    return x", 'sheet.function("q", abs, inputs=lambda rng: 1)',
+          'sheet.answer("q", f)'], "in the same cell"),
+        ([], "sets no questions"),
+    ],
+)  # fmt: skip
+def test_a_faulty_sheet_is_refused_and_nothing_is_written(tmp_path, cells, words):
+    with pytest.raises(ValueError, match=words):
+        release(write(tmp_path, OPENING, *cells), tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_release_overwrites_neither_the_solution_nor_a_students_work(tmp_path):
+    solution = write(tmp_path, OPENING, NUMBER, ANSWER)
+    copy = release(solution, tmp_path / "out")
+    blank = copy.read_text(encoding="utf-8")
+    for worked in (blank.replace("...)", "two)"), blank.replace("Give a", "My notes. Give a")):
+        copy.write_text(worked, encoding="utf-8")
+        for target in (solution, copy):
+            before = target.read_bytes()
+            with pytest.raises(ValueError, match="left alone"):
+                release(solution, target.parent)
+            assert target.read_bytes() == before
+
+
+def test_solutions_are_cut_from_their_marker_on(tmp_path):
+    cells = ["Solutions of the score equation?\n\n**Solution.** secret", "Worked solution: secret"]
+    cells += ["shown = 1\n# Solution\nsecret = 2", "# solution\nsecret = 3", f"{NUMBER}\n{ANSWER}"]
+    copy = text(student_copy(write(tmp_path, OPENING, *cells)))
+    assert "secret" not in copy and "Solutions of" in copy and "shown = 1" in copy
+
+
+def test_the_key_takes_only_what_it_needs_from_the_notebook(tmp_path):
+    data = """%matplotlib inline
+rng = sheet.random("all")
+unused = rng.normal()
+values = []
+for _ in range(3):
+    values.append(rng.normal())
+rng.shuffle(values)
+values[0] = 1
+print(values)
+slow = sum(range(10))"""
+    cells = [data, 'sheet.number("q", values)', 'sheet.answer("q", values)']
+    solution = write(tmp_path, OPENING, *cells)
+    assert release(solution, tmp_path / "out").exists()
+    assert not re.search("print|slow", Key.read(solution).program)
