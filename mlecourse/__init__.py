@@ -6,6 +6,10 @@ from importlib import import_module
 _HOMES = {
     "Model": "model",
     "NoMLE": "model",
+    "derive": "symbolic.derivation",
+    "method_of_moments": "symbolic.moments",
+    "invariance": "symbolic.invariance",
+    "cramer_rao": "symbolic.invariance",
     "fit": "numeric.fitting",
     "Fit": "numeric.fitting",
     "newton_steps": "numeric.fitting",

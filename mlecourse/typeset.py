@@ -1,11 +1,352 @@
-"""Writes formulas as a textbook prints them, in LaTeX and in plain text."""
+"""Writes formulas as a textbook prints them, in LaTeX and in plain text that can be typed back."""
+
+import re
+from collections.abc import Collection
+from typing import Any
 
 import sympy as sp
+from sympy.core.alphabets import greeks
+from sympy.printing.latex import LatexPrinter
+from sympy.printing.str import StrPrinter
+
+_SUMMARIES = {"bar": r"\bar{%s}", "median": r"\tilde{%s}", "min": "(1)", "max": "(n)"}
+_BIG = (sp.Sum, sp.Product)
 
 
-def latex(expr: sp.Basic) -> str:
-    return sp.latex(expr)
+def latex(expr: sp.Basic, names: Collection[str] = ()) -> str:
+    """LaTeX for a formula. A model's declared `names` tell sigma2 the variance from the second σ."""
+    expr = sp.sympify(expr, strict=True)
+    return _Latex({*names}, {s.name for s in expr.atoms(sp.Symbol)}).doprint(expr)
 
 
 def plain(expr: sp.Basic) -> str:
-    return sp.sstr(expr)
+    return _Plain().doprint(expr)
+
+
+def is_subtracted(term: sp.Expr) -> bool:
+    """Whether a term is written with a minus sign in front."""
+    return not term.is_Add and sum(map(_is_negated, sp.Mul.make_args(term))) % 2 == 1
+
+
+def _is_negated(factor: sp.Expr) -> bool:
+    if factor.is_Add:
+        return all(map(is_subtracted, factor.args))
+    return bool(factor.is_Number and factor.is_extended_negative)
+
+
+def ordered_terms(expr: sp.Expr) -> list[sp.Expr]:
+    """The terms of a sum: added before subtracted, and simple before complicated."""
+    terms = sp.Add.make_args(expr)
+
+    def place(term: sp.Expr) -> tuple[Any, ...]:
+        last = term.is_Number and not (term == 1 and len(terms) == 2)  # 1 + x, but x + r + 1
+        size = sum(not node.is_Number for node in sp.preorder_traversal(term))
+        return is_subtracted(term), last, size, sp.default_sort_key(term.as_coeff_Mul()[1])
+
+    return sorted(terms, key=place)
+
+
+def fraction(expr: sp.Expr) -> tuple[list[sp.Expr], list[sp.Expr]]:
+    """The factors of a product above and below the line, less its sign, under one root at most."""
+    factors = sp.Mul.make_args(expr)
+    number = abs(sp.Mul(*(f for f in factors if f.is_Rational)))
+    sides: tuple[list[sp.Expr], ...] = ([], [])
+    roots: tuple[list[sp.Expr], ...] = ([], [])
+    for factor in (f for f in factors if not f.is_Rational):
+        base, power = factor.args if factor.is_Pow else (factor, sp.S.One)
+        below = all(map(is_subtracted, sp.Add.make_args(power)))
+        power = -power if below else power
+        if power == sp.S.Half and base.is_Integer and number.q % base == 0:
+            number, below = number * base, True  # SymPy turns 1/√2 into √2/2
+        if power == sp.S.Half:
+            roots[below].append(base)
+        elif _is_negated(factor):
+            sides[below].append(-factor)
+        else:
+            sides[below].append(base if power == 1 else sp.Pow(base, power, evaluate=False))
+    if roots[0] or roots[1]:
+        under = [sp.Pow(base, -1, evaluate=False) for base in roots[1]] if roots[0] else roots[1]
+        inside = [f for base in roots[0] + under for f in sp.Mul.make_args(base)]
+        sides[not roots[0]].append(sp.Pow(sp.Mul(*inside, evaluate=False), sp.S.Half, False))
+    for side, whole in zip(sides, (number.p, number.q), strict=True):
+        side += [sp.Integer(whole)] * (whole != 1)
+    return sorted(sides[0], key=_rank), sorted(sides[1], key=_rank)
+
+
+def _rank(factor: sp.Expr) -> tuple[Any, ...]:
+    """Numbers come first in a product, then letters and brackets, then sums and logarithms."""
+    base = factor.base if factor.is_Pow else factor
+    tests = (
+        isinstance(base, sp.log | sp.loggamma),
+        type(base).__name__ == "Indicator",
+        isinstance(base, _BIG),
+        isinstance(base, sp.exp),
+        factor.is_Pow and factor.exp == sp.S.Half,
+        base.is_Function and not isinstance(base, sp.binomial),
+        base.is_Add,
+        factor.is_Pow and not factor.exp.is_number,
+        base.is_Indexed or (base.is_Symbol and base.name.endswith(tuple(_SUMMARIES))),
+        not factor.is_Number,
+        not factor.is_number,
+        getattr(base, "name", "") != "n",
+    )
+    return *map(bool, tests), sp.default_sort_key(base)
+
+
+def _data_first(expr: sp.Expr) -> sp.Expr:
+    """x[i] - mu for mu - x[i], where the sign makes no difference."""
+    data = [t for t in sp.Add.make_args(expr) if t.has(sp.Indexed) or str(t) in ("x", "-x")]
+    return -expr if data and all(map(is_subtracted, data)) and len(expr.args) == 2 else expr
+
+
+def _one_last(expr: sp.Expr) -> list[sp.Expr]:
+    """The terms of an exponent or of a gamma function's argument: α + 1, not 1 + α."""
+    return sorted(ordered_terms(expr), key=lambda term: (is_subtracted(term), bool(term.is_Number)))
+
+
+def _over_common_divisor(expr: sp.Expr) -> sp.Expr:
+    """(a + b)/2, which SymPy holds as a/2 + b/2."""
+    divisors = {getattr(term.as_coeff_Mul()[0], "q", 1) for term in expr.args}
+    if len(divisors) > 1 or divisors == {1} or expr.has(sp.log):
+        return expr
+    if any(fraction(term.as_coeff_Mul()[1])[1] for term in expr.args):
+        return expr
+    [q] = divisors
+    side = -1 if all(map(is_subtracted, expr.args)) else 1
+    return sp.Mul(sp.Rational(side, q), side * q * expr, evaluate=False)
+
+
+def _factorial_of(z: sp.Expr) -> sp.Expr | None:
+    whole = (z - 1).is_integer and z.as_coeff_Add()[0] == 1
+    return sp.factorial(z - 1, evaluate=False) if whole else None
+
+
+class _Terms:
+    """What both printers do alike."""
+
+    _print: Any
+
+    def _terms(self, terms: list[sp.Expr]) -> str:
+        signed = [
+            f"- {self._print(-t) if not (-t).is_Add else self._bracketed(-t)}"
+            if is_subtracted(t)
+            else f"+ {self._print(t)}"
+            for t in terms
+        ]
+        return re.sub(r"^\+ |(?<=^-) ", "", " ".join(signed))
+
+    def _bracketed(self, expr: sp.Expr) -> str:
+        return f"({self._print(expr)})"
+
+    def _print_Add(self, expr: sp.Expr, order: Any = None) -> str:
+        whole = _over_common_divisor(expr)
+        return self._terms(ordered_terms(expr)) if whole.is_Add else self._print(whole)
+
+    def _print_loggamma(self, expr: sp.Expr, **power: str) -> str:
+        inner = sp.gamma(expr.args[0], evaluate=False)
+        return self._print(sp.log(inner, evaluate=False), **power)
+
+
+class _Plain(_Terms, StrPrinter):
+    def _print_Mul(self, expr: sp.Expr) -> str:
+        top, bottom = (
+            [self._bracketed(f) if f.is_Add else self._print(f) for f in side]
+            for side in fraction(expr)
+        )
+        text = "-" * is_subtracted(expr) + ("*".join(top) or "1")
+        if not bottom:
+            return text
+        return f"{text}/{bottom[0]}" if len(bottom) == 1 else f"{text}/({'*'.join(bottom)})"
+
+    def _print_Pow(self, expr: sp.Expr, rational: bool = False) -> str:
+        if all(map(is_subtracted, sp.Add.make_args(expr.exp))):
+            return self._print_Mul(expr)
+        if expr.exp == sp.S.Half:
+            return f"sqrt({self._print(expr.base)})"
+        base, power = (
+            self._bracketed(e) if re.search(r"[-+*/^]", self._print(e)) and not e.is_Function
+            else self._print(e)
+            for e in expr.args
+        )  # fmt: skip
+        return f"{base}^{power}"
+
+    def _print_Abs(self, expr: sp.Expr) -> str:
+        return f"abs({self._print(_data_first(expr.args[0]))})"
+
+    def _print_Sum(self, expr: sp.Sum | sp.Product) -> str:
+        name = type(expr).__name__
+        if [tuple(map(str, limits)) for limits in expr.limits] == [("i", "1", "n")]:
+            return f"{name.lower()}({self._print(expr.function)})"
+        return f"{name}({self.stringify(expr.args, ', ')})"
+
+    _print_Product = _print_Sum
+
+    def _print_Indicator(self, expr: sp.Expr) -> str:
+        return f"indicator({self._print(expr.args[0])})"
+
+
+class _Latex(_Terms, LatexPrinter):
+    def __init__(self, declared: set[str], present: set[str]) -> None:
+        super().__init__({"inv_trig_style": "full"})
+        self.declared, self.names = declared, declared | present
+
+    def _bracketed(self, expr: sp.Expr) -> str:
+        return _brackets(self._print(expr))
+
+    def _is_variance(self, expr: sp.Basic) -> bool:
+        name = getattr(expr, "name", "").removesuffix("_hat")
+        return name == "sigma2" and not self.names & {"sigma1", "sigma1_hat"}
+
+    def _print_Symbol(self, expr: sp.Symbol, style: str = "plain", index: str = "") -> str:
+        name, accent = expr.name.removesuffix("_hat"), "%s"
+        if name != expr.name:
+            accent = r"\hat{%s}"
+        if self._is_variance(expr):
+            return accent % r"\sigma" + "^{2}"
+        summary = re.fullmatch(r"(.+?)(bar|median|min|max)", name)
+        if summary and name not in self.declared and not expr.is_nonnegative and not index:
+            name, mark = summary[1], _SUMMARIES[summary[2]]
+            accent, index = (mark, "") if "%" in mark else (accent, mark)
+        stem, *subscripts = re.sub(r"(?<=[^\W\d_])(\d+)$", r"_\1", name).split("_")
+        below = ",".join(filter(None, [*map(_word, subscripts), index]))
+        return accent % _word(stem) + (f"_{{{below}}}" if below else "")
+
+    def _print_Indexed(self, expr: sp.Indexed) -> str:
+        return self._print_Symbol(sp.Symbol(expr.base.name), index=self._print(expr.indices[0]))
+
+    def _print_Mul(self, expr: sp.Expr) -> str:
+        top, bottom = fraction(expr)
+        sign = "-" * is_subtracted(expr)
+        if not bottom:
+            return sign + self._factors(top)
+        kinds = (sp.log, sp.loggamma, sp.exp, *_BIG)
+        after = [
+            f
+            for f in top
+            if type(f).__name__ == "Indicator" or isinstance(f, kinds) and not _is_short(f)
+        ]
+        if any(f.has(*kinds) for f in bottom) or any(
+            isinstance(f, sp.Sum) for f in top if f not in after
+        ):
+            after = []
+        above, below = (
+            self._print(side[0]) if len(side) == 1 else self._factors(side)
+            for side in ([f for f in top if f not in after], bottom)
+        )
+        gap = " " if after and isinstance(after[0], _BIG) else r" \, "
+        return rf"{sign}\frac{{{above}}}{{{below}}}" + (gap + self._factors(after)) * bool(after)
+
+    def _factors(self, factors: list[sp.Expr]) -> str:
+        texts = []
+        for k, factor in enumerate(factors, 1):
+            open_ended = isinstance(factor, (*_BIG, sp.Piecewise)) and k < len(factors)
+            text = self._bracketed(factor) if factor.is_Add or open_ended else self._print(factor)
+            texts.append(rf"\cdot {text}" if texts and text[0].isdigit() else text)
+        return " ".join(texts) or "1"
+
+    def _print_Pow(self, expr: sp.Expr) -> str:
+        base, power = expr.args
+        if all(map(is_subtracted, sp.Add.make_args(power))):
+            return self._print_Mul(expr)
+        if power == sp.S.Half:
+            return rf"\sqrt{{{self._print(base)}}}"
+        if self._is_variance(base) and power.is_Integer:
+            return self._print(base).replace("^{2}", f"^{{{2 * power}}}")
+        text = self._print(_data_first(base) if power.is_even else base)
+        bare = base.is_Symbol or base.is_Indexed or base.is_NumberSymbol or isinstance(base, sp.Abs)
+        bare = (bare and "^" not in text) or text.isdigit() or isinstance(base, sp.gamma)
+        return f"{text if bare else _brackets(text)}^{{{self._exponent(power)}}}"
+
+    def _exponent(self, power: sp.Expr) -> str:
+        """An exponent on one line, with n/2 for a fraction."""
+        if power.is_Add and _over_common_divisor(power).is_Add:
+            return self._terms(_one_last(power))
+        power = _over_common_divisor(power) if power.is_Add else power
+        top, bottom = fraction(power)
+        if len(bottom) != 1 or power.has(*_BIG):
+            return self._print(power)
+        return f"{'-' * is_subtracted(power)}{self._factors(top)}/{self._factors(bottom)}"
+
+    def _print_ExpBase(self, expr: sp.Expr, exp: Any = None) -> str:
+        if _is_short(expr):
+            return f"e^{{{self._exponent(expr.args[0])}}}"
+        return rf"\exp{self._bracketed(expr.args[0])}"
+
+    def _print_log(self, expr: sp.Expr, exp: Any = None) -> str:
+        z = expr.args[0]
+        bare = z.is_Symbol or z.is_Indexed or z.is_Integer or z is sp.pi
+        bare = bare or isinstance(z, sp.Abs | sp.gamma | sp.binomial)
+        return rf"\log {self._print(z)}" if bare else rf"\log{self._bracketed(z)}"
+
+    def _print_gamma(self, expr: sp.Expr, exp: Any = None) -> str:
+        z = expr.args[0]
+        if whole := _factorial_of(z):
+            return self._print(whole)
+        return rf"\Gamma{_brackets(self._exponent(z))}"
+
+    def _print_polygamma(self, expr: sp.Expr, exp: Any = None) -> str:
+        order, z = expr.args
+        mark = "'" * order if order.is_Integer else f"^{{({self._print(order)})}}"
+        return rf"\psi{mark}{_brackets(self._exponent(z))}"
+
+    def _print_EulerGamma(self, _: sp.Expr) -> str:
+        return r"\gamma_{E}"
+
+    def _print_Abs(self, expr: sp.Expr, exp: Any = None) -> str:
+        return _brackets(self._print(_data_first(expr.args[0])), "||")
+
+    def _print_Max(self, expr: sp.Expr, exp: Any = None) -> str:
+        arguments = sorted(expr.args, key=lambda a: (a.is_number, sp.default_sort_key(a)))
+        return (
+            "\\" + type(expr).__name__.lower() + _brackets(", ".join(map(self._print, arguments)))
+        )
+
+    _print_Min = _print_Max
+
+    def _print_Sum(self, expr: sp.Sum | sp.Product) -> str:
+        symbol = r"\sum" if isinstance(expr, sp.Sum) else r"\prod"
+        signs = ("{}_{{{}={}}}^{{{}}} ".format(symbol, *map(self._print, t)) for t in expr.limits)
+        term = expr.function
+        enclose = term.is_Add or is_subtracted(term)
+        return "".join(signs) + (self._bracketed(term) if enclose else self._print(term))
+
+    _print_Product = _print_Sum
+
+    def _print_Indicator(self, expr: sp.Expr, exp: Any = None) -> str:
+        return rf"\mathbf{{1}}{self._bracketed(expr.args[0])}"
+
+    def _print_And(self, expr: sp.Basic) -> str:
+        word = rf" \text{{ {type(expr).__name__.lower()} }} "
+        return word.join(
+            self._print(c) if c.is_Relational else self._bracketed(c) for c in sp.ordered(expr.args)
+        )
+
+    _print_Or = _print_And
+
+    def _print_Piecewise(self, expr: sp.Piecewise) -> str:
+        rows = [
+            rf"{self._print(value)} & "
+            + (r"\text{otherwise}" if when is sp.true else rf"\text{{if }} {self._print(when)}")
+            for value, when in expr.args
+        ]
+        return r"\begin{cases} " + r" \\[4pt] ".join(rows) + r" \end{cases}"
+
+
+def _is_short(factor: sp.Expr) -> bool:
+    """Whether a sum reads well above a fraction's line, or an exponential as a power of e."""
+    if isinstance(factor, sp.Sum):
+        return bool(factor.function.is_Indexed)
+    z = factor.args[0]
+    flat = all(len(fraction(term)[1]) <= (not z.is_Add) for term in sp.Add.make_args(z))
+    return isinstance(factor, sp.exp) and flat and not z.has(sp.exp, *_BIG) and z.count_ops() < 7
+
+
+def _brackets(text: str, pair: str = "()") -> str:
+    tall = re.search(r"\\(frac|sum|prod|sqrt|begin|binom)", text)
+    return rf"\left{pair[0]}{text}\right{pair[1]}" if tall else pair[0] + text + pair[1]
+
+
+def _word(name: str) -> str:
+    if name.lower() in greeks:
+        return sp.latex(sp.Symbol(name))
+    return name if len(name) <= 1 or name.isdigit() else rf"\mathrm{{{name}}}"

@@ -1,0 +1,1 @@
+"""Worked derivations: the seven steps, moments, invariance, and equivalence of formulas."""

@@ -1,0 +1,307 @@
+"""A small, predictable algebra: it tidies formulas, and solves equations of degree 1 or 2."""
+
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+
+import numpy as np
+import sympy as sp
+from scipy import special
+
+from ..compute import UFUNCS
+from ..logarithm import Sign
+from ..typeset import is_subtracted
+from .statistics import Statistic, depends, hides, put
+
+MAX_SIZE = 400  # no algebra is tried on a formula with more nodes, so that none takes long
+MAX_TERMS = 600  # nor on one that could have more terms when multiplied out
+
+UFUNCS.update({sp.erfinv: special.erfinv, sp.atan2: np.arctan2, sp.Mod: np.mod})
+_INVERSES: dict[type, Callable[[sp.Expr], sp.Expr]] = {
+    sp.exp: sp.log,
+    sp.log: sp.exp,
+    sp.erf: sp.erfinv,
+    sp.erfc: lambda value: sp.erfinv(1 - value),
+    sp.tanh: sp.atanh,
+    sp.sinh: sp.asinh,
+    sp.atan: sp.tan,
+    sp.tan: sp.atan,
+    sp.sin: sp.asin,
+    sp.cos: sp.acos,
+}
+
+
+@lru_cache(maxsize=16384)
+def size(expr: sp.Basic) -> int:
+    """A measure of how long a formula is to write."""
+    return 0 if expr == -1 else 1 + sum(map(size, expr.args))
+
+
+class Mask:
+    """Hides all but + - × ÷ behind letters, so that SymPy sees only a ratio of polynomials."""
+
+    def __init__(self) -> None:
+        self.letters: dict[sp.Expr, sp.Symbol] = {}
+
+    def hide(self, expr: sp.Expr) -> sp.Expr:
+        if expr.is_Symbol or expr.is_Rational:
+            return expr
+        if expr.is_Add or expr.is_Mul:
+            return expr.func(*map(self.hide, expr.args))
+        if expr.is_Pow or isinstance(expr, sp.exp) or expr is sp.E:
+            base, power = expr.as_base_exp()
+            return sp.Mul(*(self._power(base, term) for term in sp.Add.make_args(power)))
+        return self._letter(expr)
+
+    def show(self, expr: sp.Expr) -> sp.Expr:
+        return expr.xreplace({letter: hidden for hidden, letter in self.letters.items()})
+
+    def _letter(self, expr: sp.Expr) -> sp.Symbol:
+        return self.letters.setdefault(expr, sp.Symbol(f"_{len(self.letters)}"))
+
+    def _power(self, base: sp.Expr, power: sp.Expr) -> sp.Expr:
+        number, rest = power.as_coeff_Mul(rational=True)
+        if abs(number.p) > 24:
+            return self._letter(base**power)
+        whole = int(number) if rest == 1 and base is not sp.E else 0
+        result = self.hide(base) ** whole if whole else sp.S.One
+        if number != whole:
+            result *= self._letter(base ** (rest / number.q)) ** ((number - whole) * number.q)
+        return result
+
+
+def _terms(expr: sp.Expr) -> tuple[float, float]:
+    """Bounds on the number of terms above and below the line, once all is multiplied out."""
+    if expr.is_Pow:
+        k = abs(int(expr.exp))
+        top, bottom = (special.comb(t + k - 1, k) for t in _terms(expr.base))
+        return (top, bottom) if expr.exp > 0 else (bottom, top)
+    pairs = [_terms(argument) for argument in expr.args] or [(1, 1)]
+    if expr.is_Add:
+        shared = {
+            term.as_numer_denom()[1].as_coeff_Mul()[1]: b
+            for term, (_, b) in zip(expr.args, pairs, strict=True)
+            if b > 1
+        }
+        bottom = float(np.prod(list(shared.values())))
+        return sum(t * bottom / b for t, b in pairs), bottom
+    return float(np.prod([t for t, _ in pairs])), float(np.prod([b for _, b in pairs]))
+
+
+def _rational(expr: sp.Expr, change: Callable[[sp.Expr], sp.Expr]) -> sp.Expr:
+    """Apply some polynomial algebra, unless the formula is too large for it."""
+    if size(expr) > MAX_SIZE or expr.has(sp.zoo, sp.nan, sp.oo, -sp.oo):
+        return expr
+    mask = Mask()
+    hidden = mask.hide(expr)
+    return mask.show(change(hidden)) if _is_small(hidden) else expr
+
+
+def _is_small(hidden: sp.Expr) -> bool:
+    return all(max(_terms(f)) <= 40 * MAX_TERMS for f in sp.Mul.make_args(hidden))
+
+
+def _factor(hidden: sp.Expr) -> sp.Expr:
+    """sp.factor, except that a long polynomial only gives up its common factors."""
+    factors = []
+    for factor in sp.Mul.make_args(sp.together(hidden)):
+        base, power = factor.as_base_exp()
+        if base.is_Add:
+            base = sp.expand(base)
+            base = sp.factor(base) if len(base.args) <= 40 else sp.factor_terms(base)
+        factors += [f**power for f in sp.Mul.make_args(base)]
+    return sp.Mul(*factors)
+
+
+@lru_cache(maxsize=4096)
+def factored(expr: sp.Expr) -> sp.Expr:
+    """One fraction in lowest terms, and so 0 for a formula that cancels out."""
+    result = _rational(expr, _factor)
+    has_roots = any(not p.exp.is_Integer and p.exp.is_Rational for p in result.atoms(sp.Pow))
+    return _rational(result, _factor) if has_roots else result  # √u·√u may have become u
+
+
+def expanded(expr: sp.Expr) -> sp.Expr:
+    return _rational(expr, _distribute)
+
+
+def _distribute(expr: sp.Expr) -> sp.Expr:
+    """Multiply out, leaving denominators as they are."""
+    if expr.is_Add:
+        return sp.Add(*map(_distribute, expr.args))
+    terms = [sp.S.One]
+    for factor in sp.Mul.make_args(expr):
+        base, power = factor.as_base_exp()
+        for part in [_distribute(base)] * power if base.is_Add and power > 0 else [factor]:
+            terms = sp.Add.make_args(
+                sp.Add(*(a * b for a in terms for b in sp.Add.make_args(part)))
+            )
+    return sp.Add(*terms)
+
+
+def tidy(expr: sp.Expr, sign: Sign) -> sp.Expr:
+    """The shortest of a few forms of a formula."""
+    if expr.is_Atom:
+        return expr
+    if isinstance(expr, sp.Piecewise | sp.Max | sp.Min):
+        return expr
+    forms = [factored(expr), _rational(expr, sp.factor_terms), expr]
+    if size(forms[0]) < 60:
+        forms.append(expanded(forms[0]))
+    return min((oriented(form, sign) for form in forms), key=_awkwardness)
+
+
+def _awkwardness(expr: sp.Expr) -> int:
+    """Length, with a price on each fraction inside a bracket."""
+    brackets = [b for f in sp.Mul.make_args(expr) if (b := f.as_base_exp()[0]).is_Add and b != expr]
+    inner = (f for b in brackets for term in b.args for f in sp.Mul.make_args(term))
+    return size(expr) + 4 * sum(f.is_Pow and bool(f.exp.is_negative) for f in inner)
+
+
+def oriented(expr: sp.Expr, sign: Sign) -> sp.Expr:
+    """Turns brackets to face the way a reader expects: 1 - p for a probability, and x - mu."""
+    if expr.is_Add:
+        return sp.Add(*(oriented(term, sign) for term in expr.args))
+    side, factors, free, exponent = 1, [], [], sp.S.Zero
+    for factor in sp.Mul.make_args(expr):
+        base, power = factor.as_base_exp()
+        if isinstance(factor, sp.exp):
+            exponent += power
+        elif base.is_Add and power.is_Integer:
+            base = oriented(base, sign)
+            if (found := sign(base)) == -1:
+                base, side = -base, side * (-1) ** int(power % 2)
+            elif not found and power.is_odd:
+                free.append(len(factors))
+            factors.append(base**power)
+        elif factor.is_Number and factor.is_negative:
+            side = -side
+            factors.append(-factor)
+        else:
+            factors.append(factor)
+    for k in free:  # a bracket of either sign takes up a minus, unless it reads worse for it
+        base, power = factors[k].as_base_exp()
+        data = [term for term in base.args if term.has(sp.Indexed, Statistic)]
+        if all(map(is_subtracted, base.args)) or (
+            side < 0 and (not data or any(map(is_subtracted, data)))
+        ):
+            factors[k], side = (-base) ** power, -side
+    return sp.Mul(side, *factors, sp.exp(exponent))
+
+
+def roots(expr: sp.Expr, unknown: sp.Symbol) -> list[sp.Expr]:
+    """The values of `unknown` that may make `expr` zero, or none if they are not all found."""
+    if hides(expr, [unknown]) or size(expr) > MAX_SIZE:
+        return []
+    found: list[sp.Expr] = []
+    for factor in sp.Mul.make_args(factored(expr)):
+        base, power = factor.args if factor.is_Pow else (factor, sp.S.One)
+        if base.has(unknown) and not power.is_negative and not base.is_positive:
+            more = _roots_of_factor(base, unknown)
+            if not more and base.free_symbols != {unknown} and base.is_Add:
+                return _by_substitution(expr, unknown)
+            found += more
+    unreal = (sp.zoo, sp.nan, sp.oo, -sp.oo, sp.I)
+    return [root for root in dict.fromkeys(found) if not root.has(*unreal)]
+
+
+def _roots_of_factor(expr: sp.Expr, unknown: sp.Symbol) -> list[sp.Expr]:
+    mask = Mask()
+    hidden = mask.hide(expr).as_numer_denom()[0]
+    if not _is_small(hidden):
+        return []
+    held = {s: mask.show(s) for s in sp.ordered(hidden.free_symbols) if mask.show(s).has(unknown)}
+    for letter, inner in held.items():  # θ and √θ are both powers of √θ
+        powers = {s: _as_power(other, inner) for s, other in held.items()}
+        if None not in powers.values():
+            polynomial = hidden.xreplace({s: letter**k for s, k in powers.items()})
+            (step,), reduced = sp.Poly(polynomial, letter).deflate()
+            values = _quadratic([mask.show(c) for c in reduced.all_coeffs()])
+            values = [r for value in values for r in _real_roots(value, step, inner)]
+            return [root for value in values for root in _undo(inner, value, unknown)]
+    if not held or not (polynomial := sp.Poly(hidden, *held)).is_linear:
+        return []
+    weights = {held[s]: mask.show(polynomial.coeff_monomial(s)) for s in held}
+    return _combined(weights, mask.show(polynomial.coeff_monomial(1)), unknown)
+
+
+def _as_power(expr: sp.Expr, of: sp.Expr) -> sp.Expr | None:
+    (a, p), (b, q) = expr.as_base_exp(), of.as_base_exp()
+    return p / q if a == b and (p / q).is_Integer and p / q > 0 else None
+
+
+def _quadratic(coefficients: list[sp.Expr]) -> list[sp.Expr]:
+    if len(coefficients) == 2:
+        return [factored(-coefficients[1] / coefficients[0])]
+    if len(coefficients) != 3:
+        return []
+    a, b, c = coefficients
+    outside, inside = sp.S.One, sp.S.One
+    for factor in sp.Mul.make_args(factored(b**2 - 4 * a * c)):
+        base, power = factor.args if factor.is_Pow and factor.exp.is_Integer else (factor, 1)
+        outside, inside = outside * base ** (power // 2), inside * base ** (power % 2)
+    return [(-b + side * outside * sp.sqrt(inside)) / (2 * a) for side in (1, -1)]
+
+
+def _real_roots(value: sp.Expr, k: int, of: sp.Expr) -> list[sp.Expr]:
+    power = sp.Rational(1, k)
+    if k == 1 or of.is_nonnegative:
+        return [value**power]
+    return [sp.sign(value) * abs(value) ** power] if k % 2 else [value**power, -(value**power)]
+
+
+def _undo(inner: sp.Expr, value: sp.Expr, unknown: sp.Symbol) -> list[sp.Expr]:
+    """Solve inner = value, where `inner` is a function of the unknown."""
+    if inner == unknown:
+        return [value]
+    if inner.func in _INVERSES:
+        letter, solved = sp.Dummy(real=True), _INVERSES[inner.func](value)
+        return [r.xreplace({letter: solved}) for r in roots(inner.args[0] - letter, unknown)]
+    if inner.is_Pow and not inner.exp.has(unknown):
+        return roots(inner.base - value ** (1 / inner.exp), unknown)
+    if inner.is_Pow and not inner.base.has(unknown):
+        return roots(inner.exp - sp.log(value) / sp.log(inner.base), unknown)
+    return []
+
+
+def _combined(weights: dict[sp.Expr, sp.Expr], rest: sp.Expr, unknown: sp.Symbol) -> list[sp.Expr]:
+    """Solve a linear equation in several logarithms, or in a sine and a cosine."""
+    first = next(iter(weights))
+    ratios = {f: factored(weight / weights[first]) for f, weight in weights.items()}
+    if all(isinstance(f, sp.log) and ratio.is_Rational for f, ratio in ratios.items()):
+        product = sp.Mul(*(f.args[0] ** ratio for f, ratio in ratios.items()))
+        return roots(product - sp.exp(factored(-rest / weights[first])), unknown)
+    sine, cosine = sp.sin(unknown), sp.cos(unknown)
+    if rest == 0 and set(weights) == {sine, cosine}:
+        return [sp.atan2(-side * weights[cosine], side * weights[sine]) for side in (1, -1)]
+    return []
+
+
+def _by_substitution(expr: sp.Expr, unknown: sp.Symbol) -> list[sp.Expr]:
+    """Solve for a bracket that holds every appearance of the unknown, as in (1 - p)^3 = c."""
+    letter = sp.Dummy(real=True)
+    for power in sp.ordered(expr.atoms(sp.Pow)):
+        if power.base.is_Add and power.base.has(unknown):
+            simpler = expr.subs(power.base, letter)
+            if not simpler.has(unknown):
+                return [r for v in roots(simpler, letter) for r in roots(power.base - v, unknown)]
+    return []
+
+
+def solutions(
+    equations: list[sp.Expr], unknowns: list[sp.Symbol]
+) -> Iterator[dict[sp.Symbol, sp.Expr]]:
+    """Candidate solutions of several equations, by solving one and substituting into the rest."""
+    if not unknowns:
+        yield {}
+        return
+    ways = [
+        (max(map(size, found)) * len(found), k, j, found)
+        for k, equation in enumerate(equations)
+        for j, unknown in enumerate(unknowns)
+        if depends(equation, [unknown]) and (found := roots(equation, unknown))
+    ]
+    for _, k, j, found in sorted(ways, key=lambda way: way[:3])[:2]:
+        for root in found:
+            rest = [put(e, {unknowns[j]: root}) for e in equations[:k] + equations[k + 1 :]]
+            for others in solutions(rest, unknowns[:j] + unknowns[j + 1 :]):
+                yield {unknowns[j]: put(root, others), **others}

@@ -1,0 +1,149 @@
+"""The score, the Hessian, the information and its inverse, as formulas."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from typing import Literal
+
+import numpy as np
+import sympy as sp
+
+from ..model import Model
+from ..notation import n
+from .algebra import MAX_SIZE, factored, size, tidy
+from .expectation import DIVERGES, Expected, expectations
+from .statistics import Indicator, Statistic, columns, log_density
+from .trials import Trials, trials
+from .writing import centred, facing, summed
+
+Obstacle = Literal["moving", "integer", "jump", "unknown"]
+
+
+@dataclass(frozen=True)
+class Information:
+    """The matrix for the whole sample and its inverse, or the `obstacle` to having one."""
+
+    matrix: sp.Matrix | None = None
+    inverse: sp.Matrix | None = None
+    used: tuple[tuple[sp.Expr, Expected | None], ...] = ()  # the expectations that went into it
+    obstacle: Obstacle | None = None
+    singular: bool = False
+    raw: sp.Matrix | None = None  # the matrix before it was simplified
+
+
+def corners(model: Model) -> list[sp.Expr]:
+    """The parts of the log-density that switch formula as a parameter passes an observation."""
+    switches = log_density(model).atoms(
+        sp.Abs, sp.sign, Indicator, sp.Max, sp.Min, sp.floor, sp.ceiling
+    )
+    return [f for f in sp.ordered(switches) if f.has(*model.theta) and f.has(*columns(model))]
+
+
+def _derivative(expr: sp.Expr, theta: sp.Symbol) -> sp.Expr:
+    """The derivative, away from any corner."""
+    return expr.diff(theta).replace(sp.DiracDelta, lambda *_: sp.S.Zero)
+
+
+@lru_cache(maxsize=64)
+def score(model: Model) -> list[sp.Expr]:
+    """The score of one observation."""
+    return [_derivative(log_density(model), theta) for theta in model.theta]
+
+
+def _symmetric(model: Model, entry: Callable[[int, int], sp.Expr]) -> sp.Matrix:
+    k, once = len(model.theta), cache(entry)
+    return sp.ImmutableMatrix(k, k, lambda a, b: once(min(a, b), max(a, b)))
+
+
+@lru_cache(maxsize=64)
+def hessian(model: Model) -> sp.Matrix:
+    """The Hessian of the whole sample."""
+    return _symmetric(
+        model, lambda j, k: summed(_derivative(score(model)[j], model.theta[k]), model)
+    )
+
+
+@lru_cache(maxsize=64)
+def information(model: Model) -> Information:
+    """Minus the expected Hessian, or at corners the variance of the score. Each checks the other."""
+    if model.moving or any(theta.is_integer for theta in model.theta):
+        return Information(obstacle="moving" if model.moving else "integer")
+    expect, slopes = expectations(model), score(model)
+    if corners(model):
+        if not all(expect.agrees(slope, Expected(sp.S.Zero)) for slope in slopes):
+            return Information(obstacle="jump")
+        observed = _symmetric(model, lambda j, k: n * Statistic(slopes[j] * slopes[k]))
+    else:
+        observed = -hessian(model)
+    means, used = {}, []
+    for s in sorted(observed.atoms(Statistic), key=lambda s: (size(s.term), s.name)):
+        if s.term.has(model.x):
+            found = expect.of(s.term)
+            used.append((s.term, found))
+            if found is None or found is DIVERGES:
+                return Information(used=(used[-1],), obstacle="unknown")
+            means[s] = summed(found.value, model) / n
+    matrix = _symmetric(model, lambda j, k: _compact(observed[j, k].xreplace(means), model))
+    needs = tuple(need for _, found in used for need in found.needs)
+    for j, k in ((j, k) for j in range(matrix.rows) for k in range(j + 1)):
+        entry = matrix[j, k].xreplace({s: s.term for s in matrix.atoms(Statistic)}).subs(n, 1)
+        if not expect.agrees(slopes[j] * slopes[k], Expected(entry, needs)):
+            return Information(obstacle="unknown")
+    inverse, singular = _inverse(matrix, model)
+    return Information(matrix, inverse, tuple(used), None, singular, observed.xreplace(means))
+
+
+def _compact(expr: sp.Expr, model: Model) -> sp.Expr:
+    return tidy(n * factored(expr / n), facing(model))
+
+
+def _inverse(matrix: sp.Matrix, model: Model) -> tuple[sp.Matrix | None, bool]:
+    """The inverse by cofactors, block by block, if it is short; and whether there is none."""
+    if _is_singular(matrix, model):
+        return None, True
+    inverse = sp.zeros(matrix.rows)
+    for block in matrix.connected_components():
+        part = matrix.extract(block, block)
+        if len(block) > 3 or sum(map(size, part)) > MAX_SIZE:
+            return None, False
+        whole = determinant(part, model)
+        for j, k in ((j, k) for j in range(len(block)) for k in range(j + 1)):
+            cofactor = (-1) ** (j + k) * determinant(part.minor_submatrix(j, k), model)
+            entry = tidy(cofactor / whole, facing(model))
+            inverse[block[j], block[k]] = inverse[block[k], block[j]] = entry
+    return inverse, False
+
+
+def determinant(matrix: sp.Matrix, model: Model) -> sp.Expr:
+    letters = sp.Matrix(*matrix.shape, lambda j, k: sp.Symbol(f"_{j}{k}"))
+    value = letters.det("berkowitz").xreplace(dict(zip(letters, matrix, strict=True)))
+    return tidy(centred(factored(value), model), facing(model)) if matrix.rows else sp.S.One
+
+
+def _is_singular(matrix: sp.Matrix, model: Model) -> bool:
+    ranks = np.linalg.matrix_rank(scaled(matrix, trials(model, 7, 32, False)), tol=1e-9)
+    return len(ranks) > 0 and max(ranks) < matrix.rows
+
+
+def scaled(matrix: sp.Matrix, samples: Trials) -> np.ndarray:
+    """A matrix in each valid trial, scaled to have a diagonal of ±1, which keeps its definiteness."""
+    entries = np.broadcast_arrays(samples.valid, *(samples(entry) for entry in matrix))[1:]
+    values = np.stack(entries, axis=-1)[np.broadcast_to(samples.valid, entries[0].shape)]
+    values = values.reshape(-1, *matrix.shape)
+    values = values[np.isfinite(values).all(axis=(1, 2))]
+    scale = np.sqrt(np.abs(np.diagonal(values, axis1=1, axis2=2))) + 1e-150
+    return values / scale[:, :, None] / scale[:, None, :]
+
+
+def square_root(variance: sp.Expr, model: Model) -> sp.Expr:
+    """The square root, with whole squares brought out from under the sign."""
+    outside, inside = [], []
+    for factor in sp.Mul.make_args(variance):
+        base, power = factor.args if factor.is_Pow else (factor, sp.S.One)
+        if isinstance(factor, sp.exp):
+            outside.append(sp.exp(factor.args[0] / 2))
+        elif (power / 2).as_coeff_Mul()[0].is_Integer and (side := trials(model).sign(base)):
+            outside.append((side * base) ** (power / 2))
+        else:
+            inside.append(factor)
+    return sp.Mul(*outside, sp.sqrt(sp.Mul(*inside)))

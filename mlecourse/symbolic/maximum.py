@@ -1,0 +1,226 @@
+"""Finds the maximum likelihood estimates in closed form, one parameter after another."""
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import islice
+
+import numpy as np
+import sympy as sp
+
+from ..logarithm import expand_log
+from ..model import Model
+from .algebra import expanded, factored, oriented, size, solutions, tidy
+from .coordinate import Coordinate, Estimate
+from .statistics import (
+    Indicator,
+    Statistic,
+    average,
+    depends,
+    hides,
+    log_density,
+    put,
+    reopened,
+    statistic,
+    support_conditions,
+)
+from .trials import Trials, trials
+
+Formulas = dict[sp.Symbol, sp.Expr]
+MAX_EDGES = 3  # every combination of edges is solved on its own
+
+
+@dataclass(frozen=True)
+class Maximum:
+    """The estimates in the order found, each in terms of later ones, and the equations left.
+
+    If the formulas can cross an `edge` of the range, `on_edge` is the maximum to use when they do.
+    """
+
+    estimates: tuple[Estimate, ...]
+    formulas: Formulas  # in the sample and the unsolved parameters alone
+    equations: Formulas
+    edge: sp.Basic | None = None
+    inside: "Maximum | None" = None
+    on_edge: "Maximum | None" = None
+
+
+@lru_cache(maxsize=64)
+def maximum(model: Model) -> Maximum:
+    """As much of the maximum as can be found and then confirmed on seeded samples."""
+    found = _solve(model, ())
+    edges = [edge for e in found.estimates for edge in _loose_edges(model, e)]
+    if edges and not found.equations and len(edges) <= MAX_EDGES:
+        found = _restricted(model, (), edges)
+    elif edges:  # what follows such an estimate holds only away from its edge
+        found = _solve(model, (), [e.parameter for e in found.estimates].index(edges[0][0]) + 1)
+        if not found.equations:
+            found = _solve(model, (), 0)
+    steps = len(found.estimates)
+    while steps and not _confirmed(model, found):
+        steps -= 1
+        found = _solve(model, (), steps)
+    return found
+
+
+def _solve(model: Model, fixed: tuple[Estimate, ...], limit: int | None = None) -> Maximum:
+    chain, conditions = list(fixed), support_conditions(model)
+    logpdf = log_density(model)
+    while left := [theta for theta in model.theta if all(e.parameter != theta for e in chain)]:
+        problems = {
+            theta: Coordinate(
+                model,
+                theta,
+                logpdf,
+                tuple(chain),
+                tuple(t for t in left if t != theta),
+                tuple(conditions),
+            )
+            for theta in left
+        }
+        best = None if len(chain) == limit else _easiest(problems)
+        if best is None or best.formula is None:
+            if best is None and limit is None and (joint := _jointly(model, problems[left[0]])):
+                return joint
+            stuck = (best,) if best else ()
+            equations = {theta: _equation(problem) for theta, problem in problems.items()}
+            return Maximum((*chain, *stuck), _resolved(model, chain), equations)
+        chain.append(best)
+        # There must still be room for this parameter between its bounds.
+        conditions = [c for c in conditions if not depends(c, [best.parameter])]
+        conditions += [b - a for a in best.lower for b in best.upper if depends(b - a, left)]
+    return Maximum(tuple(chain), _resolved(model, chain), {})
+
+
+def _easiest(problems: dict[sp.Symbol, Coordinate]) -> Estimate | None:
+    """The estimate that leans least on the parameters still to be found."""
+    ranked = []
+    for theta, problem in problems.items():
+        if not (found := problem.best()):
+            continue
+        if found.formula is None:
+            ranked.append(((True,), found))
+            continue
+        if hides(found.formula, problem.free) and found.formula == found.root:
+            opened = tidy(reopened(found.root, problem.model, [*problem.free]), problem.trials.sign)
+            if not hides(opened, problem.free) and size(opened) < 25:
+                found = replace(found, formula=opened, root=opened)
+        leans = sum(depends(found.formula, [other]) for other in problem.free)
+        if not leans:
+            return found
+        if not theta.is_integer:
+            awkward = bool(_loose_edges(problem.model, found)) or found.formula.has(sp.Max, sp.Min)
+            order = (False, awkward, hides(found.formula, problem.free), leans, size(found.formula))
+            ranked.append((order, found))
+    return min(ranked, key=lambda pair: pair[0])[1] if ranked else None
+
+
+def _loose_edges(model: Model, found: Estimate) -> list[tuple[sp.Symbol, sp.Expr, int]]:
+    """The closed ends of the range that an estimate in terms of other parameters may cross."""
+    allowed = model.params[found.parameter.name]
+    ends = [(allowed.low, 1)] * allowed.closed_low + [(allowed.high, -1)] * allowed.closed_high
+    return [
+        (found.parameter, end, side)
+        for end, side in ends
+        if found.kind in ("root", "joint")
+        and found.formula == found.root
+        and depends(found.formula, model.theta)
+        and trials(model).sign(factored(side * (found.formula - end))) != 1
+    ]
+
+
+def _restricted(model: Model, fixed: tuple[Estimate, ...], edges: list[tuple]) -> Maximum:
+    """If the best point with one edge ignored lies beyond that edge, the maximum lies on it."""
+    if not edges:
+        return _solve(model, fixed)
+    (theta, end, side), *rest = edges
+    inside = _restricted(model, fixed, rest)
+    if inside.equations or any(e.parameter == theta for e in fixed):
+        return inside
+    margin = side * (inside.formulas[theta] - end)
+    if trials(model).sign(margin) == 1:
+        return inside
+    on_edge = _restricted(model, (*fixed, Estimate(theta, "edge", end)), rest)
+    if on_edge.equations:
+        return _solve(model, (), 0)
+    formulas = {
+        other: sp.Piecewise((formula, margin >= 0), (on_edge.formulas[other], True))
+        for other, formula in inside.formulas.items()
+    }
+    edge = (sp.Lt if side == 1 else sp.Gt)(theta, end, evaluate=False)
+    return Maximum(inside.estimates, formulas, {}, edge, inside, on_edge)
+
+
+def _jointly(model: Model, problem: Coordinate) -> Maximum | None:
+    """Solve the score equations that are left as a system, taking any one for any parameter."""
+    unknowns = [problem.parameter, *problem.free, *(e.parameter for e in problem.tied)]
+    slopes = [average(problem.logpdf.diff(theta), model, unknowns) for theta in unknowns]
+    if len(unknowns) == 1 or model.moving or hides(sp.Tuple(*slopes), unknowns):
+        return None
+    if any(theta.is_integer for theta in unknowns):
+        return None
+    settled = [e for e in problem.earlier if e.parameter not in unknowns]
+    for solution in islice(solutions(slopes, unknowns), 8):
+        chain = [*settled]
+        for theta in (theta for theta in model.theta if theta in unknowns):
+            formula = tidy(solution[theta], trials(model).sign)
+            chain.append(Estimate(theta, "joint", formula, root=formula))
+        found = Maximum(tuple(chain), _resolved(model, chain), {})
+        if _confirmed(model, found):
+            return found
+    return None
+
+
+def _resolved(model: Model, chain: list[Estimate]) -> Formulas:
+    """Each estimate with the others substituted into it."""
+    formulas: Formulas = {}
+    for later in reversed(chain):
+        formulas[later.parameter] = later.formula
+    for _ in chain:
+        formulas = {theta: put(formula, formulas) for theta, formula in formulas.items()}
+    return {theta: simplest(formulas[theta], model) for theta in model.theta if theta in formulas}
+
+
+def simplest(expr: sp.Expr, model: Model) -> sp.Expr:
+    """Tidy a formula, knowing that the shares of the sample in all the cells add up to 1."""
+    expr = tidy(expr, trials(model).sign) if size(expr) < 80 else expr
+    terms = [f for f in log_density(model).atoms(Indicator) if f.free_symbols == {model.x}]
+    shares = [statistic(f) for f in sp.ordered(terms)]
+    if not shares or not np.allclose(trials(model)(sp.Add(*shares)), 1):
+        return expr
+
+    def shortest(bracket: sp.Expr) -> sp.Expr:
+        forms = [bracket.xreplace({s: s + 1 - sp.Add(*shares)}) for s in shares]
+        return min([bracket, *map(expanded, forms)], key=size)
+
+    return tidy(expr.replace(lambda e: e.is_Add, shortest), trials(model).sign)
+
+
+def _equation(problem: Coordinate) -> sp.Expr:
+    """What is left to solve, with the factors that cannot be zero cancelled."""
+    sign, unknown = problem.trials.sign, [problem.parameter, *problem.free]
+    plain = {e.parameter: e.formula for e in problem.earlier if isinstance(e.formula, Statistic)}
+    slope = put(problem.slope, plain)
+    logs = {f: expand_log(f.args[0], sign) for f in slope.atoms(sp.log)}
+    slope = factored(slope.xreplace(logs))
+    kept = [f for f in sp.Mul.make_args(slope) if f.is_Add and depends(f, unknown) and not sign(f)]
+    return min(
+        oriented(sp.Mul(*kept) if kept else slope, sign),
+        oriented(expanded(slope), sign),
+        key=lambda e: size(e) * (1 + (not e.is_Add)),
+    )
+
+
+def _confirmed(model: Model, found: Maximum) -> bool:
+    """Whether the formulas give an allowed point, and no other point tried does better."""
+    if not found.formulas:
+        return True
+    for samples in (trials(model, 7, 32, False), trials(model, 4, 24, False)):
+        best: Trials = samples.at(found.formulas)
+        share = np.mean(np.isfinite(best.loglik()))
+        if best.is_beaten(list(found.formulas)):
+            return False
+        if share < 0.6 and any(e.kind in ("compared", "joint") for e in found.estimates):
+            return False
+        if share == 0 and not np.any(trials(model).at(found.formulas).valid):
+            return False
+    return True
