@@ -1,10 +1,9 @@
 """Reads typed formulas into SymPy through a whitelist: no text is ever executed."""
 
 import ast
-import difflib
+import numbers
 import operator
 import re
-import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
@@ -13,6 +12,7 @@ from typing import Any
 import sympy as sp
 
 from .notation import STATISTICS, i, indexed, n, statistic, total
+from .spelling import spelled_out, suggestion, tidied
 
 MAX_CHARACTERS = 4000
 MAX_DEPTH = 100
@@ -73,10 +73,6 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Eq: sp.Eq,
     ast.NotEq: sp.Ne,
 }
-_SPELLINGS = {"^": "**", "²": "**2", "³": "**3", "−": "-", "–": "-", "×": "*", "·": "*", "∞": "oo"}
-_SPELLINGS |= {"≤": "<=", "≥": ">=", "√": " sqrt ", "\N{COMBINING MACRON}": "bar"}
-_SPELLINGS |= {"÷": "/", "∗": "*", "⋅": "*", "∑": "Sum", "Σ": "Sum", "∏": "Product", "ᵢ": "[i]"}
-_SPELLINGS |= {"⁴": "**4", "ⁿ": "**n", "ȳ": "ybar", "\N{COMBINING OVERLINE}": "bar", "µ": "μ"}
 _NAME = re.compile(r"(?<![\w.])[^\W\d]\w*")
 _KEYWORDS = {"and", "or", "not", "True", "False"}
 
@@ -90,7 +86,9 @@ def parse(formula: Any, symbols: Mapping[str, sp.Symbol], columns: Iterable[str]
 
     Naming `columns` allows formulas about a sample: n, x[i], xbar, Sum(f, (i, 1, n)) and so on.
     """
-    if not isinstance(formula, str | int | float | sp.Basic):
+    if isinstance(formula, sp.MatrixBase) and formula.shape == (1, 1):
+        formula = formula[0]
+    if not isinstance(formula, str | numbers.Real | sp.Basic):
         raise ValueError(f"A formula is text or a SymPy expression, not {type(formula).__name__}.")
     # A SymPy object goes through its text, so its symbols are matched by name and checked too.
     text = _as_text(formula) if isinstance(formula, sp.Basic) else str(formula)
@@ -110,9 +108,7 @@ def _as_text(formula: sp.Basic) -> str:
 def _syntax_tree(text: str) -> ast.expr:
     if len(text) > MAX_CHARACTERS:
         raise ValueError(f"The formula has {len(text)} characters; the limit is {MAX_CHARACTERS}.")
-    source = " ".join(text.translate(str.maketrans(_SPELLINGS)).split())
-    source = re.sub(r"\b(np|numpy|sp|sympy|math)\.(?=[a-zA-Z])", "", source)
-    _check_typing(source)
+    source = tidied(text)
     # A leading underscore lets a name be one of Python's keywords, as lambda is.
     source = _NAME.sub(lambda name: name[0] if name[0] in _KEYWORDS else f"_{name[0]}", source)
     try:
@@ -131,59 +127,11 @@ def _syntax_tree(text: str) -> ast.expr:
     return tree
 
 
-def _check_typing(source: str) -> None:
-    """Name the common typing slips, which Python would report as a bare syntax error."""
-    if not source:
-        raise ValueError("The formula is empty.")
-    for left, right in ("()", "[]"):
-        if (opened := source.count(left)) != (closed := source.count(right)):
-            raise ValueError(
-                f"The brackets do not match: {opened} '{left}' and {closed} '{right}'."
-            )
-    slips = {
-        r"[\\{}$]": "Type plain text, not LaTeX: a/b, x^2, sqrt(x), with round brackets.",
-        r"!(?!=)": "Write factorial(x) for x!.",
-        r"(?<![<>=!])=(?!=)": "Give only the right-hand side, without '='.",
-        r"[#%;'\"?@:]": "A formula cannot contain the sign {}",
-        r"(?<![\w)\] ]) ?\|": "Write abs(x) for |x|.",
-        r"\bfor \w+ in\b": "Write a sum as Sum(x[i], (i, 1, n)), or for short sum(x).",
-        r"(?<![\w ]) ?\[": "Group with round brackets. Square ones are for x[i].",
-        r"\b(?!(?:and|or|not) )\w+ (?!and\b|or\b)\w+": (
-            "A sign or a bracket is missing in '{}': write n*p and log(p), not n p and log p."
-        ),
-        r"(?<![\w.])\d+\.?\d*(?![eE][-+]?\d)(?:[^\W\d]\w*| ?\()|[)\]] ?(?!and |or )[\w(]+": (
-            "A multiplication sign is missing in '{}': write 2*x, not 2x."
-        ),
-    }
-    for pattern, advice in slips.items():
-        if found := re.search(pattern, source):
-            raise ValueError(advice.format(found[0]))
-
-
 def _exact(number: int | float) -> sp.Rational:
     """0.1 is one tenth, and 0.333333333333333, as Python works out 1/3, is one third."""
     typed = sp.Rational(repr(number))
     simple = typed.limit_denominator(10_000)
     return simple if abs(simple - typed) < abs(typed) / 10**14 else typed
-
-
-def _spelled_out(name: str) -> str:
-    """theta for θ."""
-    words = unicodedata.name(name[0], "").split()
-    if words[:1] != ["GREEK"]:
-        return name
-    letter = words[-1].replace("LAMDA", "LAMBDA")
-    return (letter.title() if "CAPITAL" in words else letter.lower()) + name[1:]
-
-
-def _guess(name: str, names: list[str]) -> str:
-    """What a mistyped name may have meant: theta for thta, n*p for np, sigma^2 for sigma2."""
-    splits = [(name[:k], name[k:]) for k in range(1, len(name))]
-    found = [f"{a}*{b}" for a, b in splits if a in names and b in (*names, "log", "exp", "sqrt")]
-    found += [f"{a}^{b}" for a, b in splits if a in names and b.isdigit()]
-    found += [known for known in names if known.lower() == name.lower()]
-    found += difflib.get_close_matches(name, names, 1, 0.7)
-    return f" Did you mean {found[0]}?" if found else ""
 
 
 def _as_factor(value: Any) -> Any:
@@ -242,7 +190,7 @@ class _Reader:
             case ast.Subscript(ast.Name(name), index) if name[1:] in self.columns:
                 return indexed(self.column(name[1:]), read(index))
             case ast.Call(ast.Name(name), arguments, []):
-                return self.call(_spelled_out(name[1:]), arguments)
+                return self.call(spelled_out(name[1:]), arguments)
         raise TypeError
 
     def column(self, name: str) -> sp.Symbol:
@@ -256,7 +204,7 @@ class _Reader:
         sample = {c + k: statistic(c, k) for c in self.columns for k in STATISTICS}
         sample |= {"n": n} if self.columns else {}
         names = {**CONSTANTS, **sample, **self.symbols, **{k.name: k for k in self.indices}}
-        for spelling in (name, _spelled_out(name), name.replace("_", "").replace("lamd", "lambd")):
+        for spelling in (name, spelled_out(name), name.replace("_", "").replace("lamd", "lambd")):
             if spelling in names:
                 return names[spelling]
         column, _, index = name.rpartition("_")
@@ -267,7 +215,7 @@ class _Reader:
         if name.lower() in FUNCTIONS and name not in ("beta", "gamma", "zeta"):
             raise ValueError(f"{name} is a function: write {name}(...).")
         declared = ", ".join(dict.fromkeys([*self.symbols, *sample])) or "none"
-        guess = _guess(name, [*self.symbols, *sample])
+        guess = suggestion(name, [*self.symbols, *sample])
         raise ValueError(f"Unknown name {name!r}.{guess} The declared names are: {declared}.")
 
     def call(self, name: str, nodes: list[ast.expr]) -> Any:
@@ -287,7 +235,7 @@ class _Reader:
             if name in self.symbols or name in ("n", "pi") or name.endswith(STATISTICS):
                 raise ValueError(f"A multiplication sign is missing: write {name}*(...).")
             guess = (
-                _guess(name, [*FUNCTIONS, *self.symbols, "n"])
+                suggestion(name, [*FUNCTIONS, *self.symbols, "n"])
                 or f" Known: {', '.join(sorted(FUNCTIONS))}."
             )
             raise ValueError(f"Unknown function {name!r}.{guess}")

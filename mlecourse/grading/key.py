@@ -49,9 +49,9 @@ class Key:
         self.name, self.format = _name_and_format(openings[0])
         self._setting = needed_by(KINDS, self.code)
         self.program = "\n".join(statement.text for statement in self._setting)
-        self.seeded = any(statement.calls("random") for statement in self._setting)
-        self._questions_for = lru_cache(maxsize=8)(self._set_questions)
-        self.questions = self.questions_for("")
+        self._sheet_for = lru_cache(maxsize=8)(self._set_questions)
+        self.questions = self._sheet_for("").questions
+        self.seeded = self._sheet_for("").seeded or "sheet.student" in self.program
         calls = [call for statement in self._setting for call in statement.calls(*KINDS)]
         if len(calls) > len(self.questions):
             raise ValueError("A question is set twice: give each a name of its own.")
@@ -70,12 +70,12 @@ class Key:
             raise ValueError(f"{path}: {error}") from None
 
     def questions_for(self, student: str) -> dict[str, Question]:
-        return self._questions_for(student if self.seeded else "")
+        return self._sheet_for(student).questions if self.seeded and student else self.questions
 
-    def _set_questions(self, student: str) -> dict[str, Question]:
+    def _set_questions(self, student: str) -> Sheet:
         sheet = Sheet(self.name, format=self.format, student=student)
         run(self._setting, {"sheet": sheet}, student)
-        return sheet.questions
+        return sheet
 
     def solve(self, student: str) -> list[Any]:
         """The records that the solution's own answers make for this id."""

@@ -27,6 +27,8 @@ def as_typed(value: Any, depth: int = 0) -> str:
 
 
 def _formula(value: Any, constants: list[str], columns: list[str]) -> sp.Expr:
+    if isinstance(value, list) and len(value) == 1:  # a matrix with one entry
+        value = value[0]
     if not isinstance(value, str | int | float):
         raise ValueError('Give one formula, as text between quotes: "n / (p*(1 - p))".')
     return read_formula(value, constants, columns)

@@ -20,7 +20,7 @@ from .key import Key, Marked, code_of, run
 from .sheet import KINDS, pack
 from .source import Statement, binds, uses
 
-IDS_TRIED = 10
+IDS_TRIED = 20
 # From a line like one of these to the end of its cell is for the solution notebook alone.
 _SOLUTION = {
     "code": re.compile(r"(?im)^#+ *(?:worked )?solution\b"),
@@ -202,7 +202,7 @@ def _opening(key: Key, start: str, credit: bool) -> str:
     packed = pack({"forms": forms} if credit else {"key": key.program})
     return f"""{start}(
     "{key.name}",
-    student="",  # Type your id between the quotes before you start: your data depend on it.
+    student="",  # Type your id here first: your data depend on it.
     format={key.format},
     questions="{packed}",
 )"""

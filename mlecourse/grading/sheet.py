@@ -40,6 +40,7 @@ class Sheet:
         self.name, self.student = _checked(name), records.student_id(student)
         self.questions: dict[str, Question] = {}
         self.verdicts: dict[str, Verdict] = {}
+        self.seeded = False  # whether anything has been drawn from the id
         self._hints_given: dict[str, int] = {}
         self._recorder = records.recorder
         if self._recorder:
@@ -52,6 +53,7 @@ class Sheet:
 
     def random(self, label: str) -> np.random.RandomState:
         """Random numbers that depend only on the sheet's name, the student's id and `label`."""
+        self.seeded = True
         return records.seeded(self.name, self.student, str(label))
 
     def answer(self, question: str, answer: Any = ...) -> None:
@@ -84,31 +86,34 @@ class Sheet:
 
     def formula(self, name: str, answer: Any, **options: Any) -> None:
         """Ask for a formula, about a `model` or about `params` and `support`, `up_to` something."""
-        self._set("Formula", name, answer, **options)
+        self._set("formula", name, answer, **options)
 
     def number(self, name: str, answer: float | Sequence[float], **options: Any) -> None:
         """Ask for a number or several, to so many `digits` or `decimals`, or a `tolerance`."""
-        self._set("Number", name, answer, **options)
+        self._set("number", name, answer, **options)
 
     def choice(self, name: str, answer: str, **options: Any) -> None:
         """Ask for a letter among `options`, or for all that apply."""
-        self._set("Choice", name, answer, **options)
+        self._set("choice", name, answer, **options)
 
     def function(self, name: str, answer: Callable[..., Any], **options: Any) -> None:
         """Ask for a function, to be tried on the arguments that `inputs(rng)` returns."""
-        self._set("Function", name, answer, **options)
+        self._set("function", name, answer, **options)
 
     def written(self, name: str, **options: Any) -> None:
         """Ask for a few sentences, which a person marks."""
-        self._set("Written", name, None, **options)
+        self._set("written", name, None, **options)
 
     def _set(self, kind: str, name: str, answer: Any, **options: Any) -> None:
         if self._recorder:
             return
-        from . import questions  # with SymPy, which a notebook being graded need not wait for
+        # These bring SymPy, which a notebook being graded need not wait for.
+        from .quantities import Function, Number
+        from .questions import Choice, Formula, Written
 
+        build: Any = {q.kind: q for q in (Formula, Number, Choice, Function, Written)}[kind]
         try:
-            self.questions[name] = getattr(questions, kind)(_checked(name), answer, **options)
+            self.questions[name] = build(_checked(name), answer, **options)
         except (TypeError, ValueError) as error:
             raise ValueError(f"Question {name!r}: {error}") from None
 

@@ -181,6 +181,12 @@ def test_release_overwrites_neither_the_solution_nor_a_students_work(tmp_path):
             assert target.read_bytes() == before
 
 
+def test_data_drawn_inside_a_function_still_follow_the_id(tmp_path):
+    draw = 'def draw(page):\n    return page.random("k").normal()\nk = draw(sheet)'
+    key = Key.read(write(tmp_path, OPENING, draw, 'sheet.number("q", k)', 'sheet.answer("q", k)'))
+    assert key.judge(key.solve("kim")).score == 1
+
+
 def test_solutions_are_cut_from_their_marker_on(tmp_path):
     cells = ["Solutions of the score equation?\n\n**Solution.** secret", "Worked solution: secret"]
     cells += ["shown = 1\n# Solution\nsecret = 2", "# solution\nsecret = 3", f"{NUMBER}\n{ANSWER}"]
