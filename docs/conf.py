@@ -7,6 +7,7 @@ copyright = "2027, MIT licence"
 extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 exclude_patterns = [".doctrees"]
 nb_execution_mode = "off"  # the notebooks are saved executed, and nbval checks them
+nb_render_markdown_format = "myst"  # derivations are Markdown outputs with maths
 myst_enable_extensions = ["dollarmath", "amsmath"]
 myst_dmath_double_inline = True
 myst_heading_anchors = 3

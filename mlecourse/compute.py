@@ -32,6 +32,9 @@ UFUNCS: dict[type, Callable[..., Any]] = {
     sp.Ge: np.greater_equal,
     sp.Abs: np.abs,
     sp.ceiling: np.ceil,
+    sp.atan2: np.arctan2,
+    sp.Mod: np.mod,
+    sp.erfinv: special.erfinv,
     sp.Heaviside: np.heaviside,
     sp.cot: lambda z: 1 / np.tan(z),
     sp.loggamma: special.gammaln,
@@ -69,14 +72,14 @@ def compute(expr: sp.Basic, values: Values) -> Any:
 
 
 def _walk(expr: sp.Basic, values: Values) -> Any:
+    if isinstance(expr, sp.Indexed):  # first, since SymPy calls it a symbol and an atom
+        return _observation(expr, values)
     if expr.is_Symbol:
         return _look_up(expr.name, values)
     if expr is sp.true or expr is sp.false:
         return np.bool_(bool(expr))
     if expr.is_Atom:
         return np.float64(float(expr) if expr.is_extended_real else np.nan)
-    if isinstance(expr, sp.Indexed):
-        return _observation(expr, values)
     if isinstance(expr, sp.Sum | sp.Product):
         return _over_sample(expr, values)
     if isinstance(expr, sp.Piecewise):

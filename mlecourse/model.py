@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
+from sympy.core.relational import Relational
 
 from .compute import Values, compute
 from .logarithm import expand_log
@@ -89,10 +90,12 @@ class Model:
         self.logpdf = self.log(self.density)
         self.covariate_range, self.examples = checked_examples(self)
 
-    @property
+    @cached_property
     def moving(self) -> bool:
         """Whether an end of the support moves with a parameter."""
-        return not self.support.free_symbols.isdisjoint(self.theta)
+        walls = self.logpdf.atoms(Relational) if self.logpdf.has(-sp.oo) else ()
+        ends = [self.support.low, self.support.high, *(w for w in walls if w.has(self.x))]
+        return any(end.has(*self.theta) for end in ends)
 
     @cached_property
     def constraints(self) -> tuple[sp.Expr, ...]:
@@ -162,7 +165,7 @@ class Model:
         return isinstance(other, Model) and self._declaration == other._declaration
 
     def __hash__(self) -> int:
-        return hash(self._declaration)
+        return hash(self.density)  # SymPy keeps this one, and caches look models up often
 
     def __reduce__(self) -> tuple[Any, ...]:
         params = {name: str(allowed) for name, allowed in self.params.items()}

@@ -17,7 +17,8 @@ def narrow(
     """The density without its zero branch, and the support that is left.
 
     The conditions cut the line into cells. Which cells are live is read off at some `points` of
-    the parameter space, and must be the same at all of them.
+    the parameter space, and if they disagree the zero branch stays, as for an extreme-value
+    density whose shape can take either sign.
     """
     folded = sp.piecewise_fold(density)
     if not isinstance(folded, sp.Piecewise):
@@ -30,12 +31,7 @@ def narrow(
     cuts = [cut for condition in conditions for cut in _cuts(condition.lhs - condition.rhs, x)]
     found = [_narrow_at(folded, x, support, cuts, point) for point in points]
     results = {result for result in found if result}
-    if len(results) > 1:
-        raise ValueError(
-            "Which branch of the Piecewise ends the support depends on the parameters. "
-            'State the ends in `support`, such as "[Max(0, a), b]", and leave out the zero branch.'
-        )
-    return results.pop() if results else (density, support)
+    return results.pop() if len(results) == 1 else (folded, support)
 
 
 def _cuts(difference: sp.Expr, x: sp.Symbol) -> list[sp.Expr]:

@@ -180,3 +180,13 @@ def test_unknown_names_list_the_known_ones():
         mle.datasets.load("../anes96")
     with pytest.raises(AttributeError, match="bernoulli"):
         _ = mle.models.bernouli
+
+
+def test_a_zero_branch_that_changes_sides_stays_and_moves_the_support():
+    z = "(1 + xi*x)"
+    density = f"Piecewise(({z}^(-1/xi - 1) * exp(-{z}^(-1/xi)), {z} > 0), (0, True))"
+    model = mle.Model(density, {"xi": "(-1, 1)"})
+    assert model.moving
+    for xi in (-0.4, 0.4):
+        rule = quadrature(model, {"xi": xi})
+        assert rule.weight @ rule.x == pytest.approx(stats.genextreme.mean(-xi))
