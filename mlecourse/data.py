@@ -12,6 +12,10 @@ from .model import Model
 from .ranges import Range
 
 
+# Data are copied, so that editing them later cannot change a fit. Past this, memory matters more.
+_MAX_COPIED = 50_000_000
+
+
 def read_data(model: Model, data: Any, censored: Any = None) -> dict[str, np.ndarray]:
     """The model's columns as read-only copies. A fault is reported with the rows that have it.
 
@@ -120,7 +124,8 @@ def _require(data: Any, names: Sequence[str]) -> None:
 def _columns(data: Any, names: Sequence[str]) -> dict[str, np.ndarray]:
     _require(data, names)
     given = {name: data[name] for name in names}
-    columns = {name: _column(name, column) for name, column in given.items()}
+    largest = _MAX_COPIED // len(names)
+    columns = {name: _column(name, column, largest) for name, column in given.items()}
     if len({len(column) for column in columns.values()}) > 1:
         sizes = ", ".join(f"{name} has {len(column)}" for name, column in columns.items())
         raise ValueError(f"The columns differ in length: {sizes}.")
@@ -137,10 +142,11 @@ def _same_order(given: Mapping[str, Any]) -> None:
             raise ValueError(f"{first} and {name} have the same row labels in a different order.")
 
 
-def _floats(raw: np.ndarray) -> np.ndarray:
-    """A read-only copy, with NaN for whatever is not a real number."""
+def _floats(raw: np.ndarray, largest: int = _MAX_COPIED) -> np.ndarray:
+    """Read-only floats, with NaN for whatever is not a real number. A copy, up to `largest`."""
     if raw.dtype.kind in "biuf":
-        found = np.array(raw, dtype=float, order="C")
+        shared = raw.size > largest and not hasattr(raw, "mask")
+        found = np.array(raw, dtype=float, order="C", copy=None if shared else True).view()
     else:
         real = [isinstance(v, numbers.Number | np.bool_ | sp.Number) for v in raw.flat]
         cells = zip(real, raw.flat, strict=True)
@@ -154,7 +160,7 @@ def _floats(raw: np.ndarray) -> np.ndarray:
     return found
 
 
-def _column(name: str, given: Any) -> np.ndarray:
+def _column(name: str, given: Any, largest: int = _MAX_COPIED) -> np.ndarray:
     given = list(given) if isinstance(given, Iterator) else given
     try:
         raw = np.asanyarray(given)
@@ -170,7 +176,7 @@ def _column(name: str, given: Any) -> np.ndarray:
         raw = np.asarray(given, dtype=object)
         text = np.array([isinstance(value, str | bytes) for value in raw])
         _refuse(text, given, f"{name} holds text, not a number,")
-    column = _floats(raw)
+    column = _floats(raw, largest)
     _refuse(~np.isfinite(column), given, f"{name} is missing or not a finite number")
     return column
 
@@ -191,7 +197,15 @@ def _fixed_support(model: Model) -> Range:
 
 def _outside(model: Model, x: np.ndarray, columns: Mapping[str, Any]) -> np.ndarray | None:
     """Which values no parameter can bring into the support, or None if there are none."""
-    inside = _fixed_support(model).contains(x, {**model.known, **columns})
+    support = _fixed_support(model)
+    if (
+        support.low.is_Atom
+        and support.high.is_Atom
+        and not (support.integer or support.free_symbols)
+    ):
+        if float(support.low) < x.min() and x.max() < float(support.high):
+            return None
+    inside = support.contains(x, {**model.known, **columns})
     return None if inside.all() else ~inside
 
 

@@ -39,8 +39,21 @@ class Block:
         self.model, self.kernel, self.columns, self.weights = model, kernel, columns, weights
         self.size = columns[model.variable].shape[-1]
         self.places = [np.array([k for k, _ in terms]) for terms in kernel.predictors]
-        self.designs = designs_of(model, kernel, columns)
-        self.whitened = self.designs
+        self.basis: np.ndarray | None = None
+        self.frugal = False  # build the designs afresh each time, to spare the memory
+        self._designs: Any = None
+
+    def designs(self) -> tuple[list[np.ndarray], list[np.ndarray]]:
+        """The design matrices, as they are and in the basis."""
+        if self._designs is not None:
+            return self._designs
+        plain = whitened = designs_of(self.model, self.kernel, self.columns)
+        if self.basis is not None:
+            whitened = [
+                self.basis[at][:, at].T @ x for at, x in zip(self.places, plain, strict=True)
+            ]
+        self._designs = None if self.frugal else (plain, whitened)
+        return plain, whitened
 
     @property
     def points_at_once(self) -> int:
@@ -58,7 +71,7 @@ class Block:
     def _inputs(self, theta: np.ndarray, epsilon: float) -> list[Any]:
         """A lone point goes in as plain numbers, which is ten times faster than arrays of one."""
         points = theta[0] if len(theta) == 1 else theta
-        etas = [points[..., at] @ x for at, x in zip(self.places, self.designs, strict=True)]
+        etas = [points[..., at] @ x for at, x in zip(self.places, self.designs()[0], strict=True)]
         return [*(points if len(theta) == 1 else theta.T[..., None]), np.float64(epsilon), *etas]
 
     def outputs(self, want: str, theta: np.ndarray, rows: Any, epsilon: float) -> list[Any]:
@@ -72,7 +85,7 @@ class Block:
 
     def inner_designs(self) -> list[tuple[Any, Any]]:
         """For each inner variable, the parameters in it and, for a predictor, its design."""
-        predictors = list(zip(self.places, self.whitened, strict=True))
+        predictors = list(zip(self.places, self.designs()[1], strict=True))
         return predictors + [(np.array([k]), None) for k in self.kernel.direct]
 
     def summed(self, terms: list[Any], rows: Any) -> list[Any]:
@@ -88,13 +101,14 @@ class Block:
     def add(self, outputs: list[Any], rows: Any, out: np.ndarray) -> None:
         """Add outputs into `out`, whose rows hold the value, the score and the flat Hessian."""
         if len(outputs) == 1 or not self.places:
-            for k, term in enumerate(
-                outputs if len(outputs) == 1 else self.kernel.unfolded(outputs)
-            ):
-                out[:, k : k + 1] += term
+            terms = outputs if len(outputs) == 1 else self.kernel.unfolded(outputs)
+            columns = np.empty((len(terms), len(out), 1))
+            for k, term in enumerate(terms):
+                columns[k] = term
+            out += columns[:, :, 0].T
             return
         p, inner, weights = len(self.model.params), self.inner_designs(), pick(self.weights, rows)
-        score, hessian = out[:, 1 : p + 1], out[:, p + 1 :].reshape(-1, p, p)
+        score, hessian = out[:, 1 : p + 1], out[:, p + 1 :]
 
         def weighted(term: Any) -> Any:
             term = term if weights is None else np.where(weights > 0, term * weights, 0)
@@ -109,9 +123,9 @@ class Block:
                 part = (x * weighted(term)[..., None, :]) @ z.T  # X'WX
             else:
                 part = np.asarray(term if x is None else weighted(term) @ x.T)[..., None]
-            hessian[:, at[:, None], to] += part
+            hessian[:, p * at[:, None] + to] += part
             if j != k:
-                hessian[:, to[:, None], at] += np.atleast_2d(part).mT
+                hessian[:, p * to + at[:, None]] += part
 
 
 class TailBlock(Block):

@@ -21,15 +21,34 @@ def listed(words: Iterable[str]) -> str:
 def check_possible(likelihood: Likelihood) -> None:
     """Raise if no search is worth making: the data are impossible, or the columns collinear."""
     model, box, x = likelihood.model, likelihood.box, likelihood.x
-    if box.empty.any():
+    if likelihood.shape.walls and box.empty.any():
         name = list(model.params)[box.empty[0].argmax()]
         raise ValueError(
             f"No value of {name} in {model.params[name]} puts all the data in the support "
             f"{model.support}: {model.variable} runs from {x.min():g} (row {x.argmin()}) to "
             f"{x.max():g} (row {x.argmax()})."
         )
-    if not likelihood.ill_conditioned:
-        return
+    for end in (model.support.low, model.support.high):
+        if end.is_Rational and not model.support.integer and (x == float(end)).any():
+            _check_finite(likelihood, int(np.argmax(x == float(end))))
+    if likelihood.ill_conditioned:
+        _check_rank(likelihood)
+
+
+def _check_finite(likelihood: Likelihood, row: int) -> None:
+    """On an end of the support a density can be infinite, as a gamma's is at 0 for shapes below 1."""
+    model, rng = likelihood.model, np.random.default_rng(0)
+    points = np.column_stack([r.draw(rng, 50, spread=3) for r in model.params.values()])
+    if np.any(likelihood.part([row]).value(points, edges=True) == np.inf):
+        raise NoMLE(
+            f"the likelihood is infinite for some values of {listed(model.params)}, because the "
+            f"density is then infinite at {model.variable} = {likelihood.x[row]:g} (row {row}). "
+            "Was that value rounded?"
+        )
+
+
+def _check_rank(likelihood: Likelihood) -> None:
+    model, x = likelihood.model, likelihood.x
     kernel, names = likelihood.kernel, list(model.params)
     uses = [k for terms in kernel.predictors for k, _ in terms] + kernel.direct
     for terms, r in zip(kernel.predictors, likelihood.triangles(), strict=True):
@@ -94,24 +113,11 @@ def check_maximum(likelihood: Likelihood, run: Runs, runs: Runs) -> None:
     )
 
 
-def _impossible(likelihood: Likelihood, runs: Runs) -> Exception:
-    model, x = likelihood.model, likelihood.x
-    each = [
-        likelihood.part([row]).value(runs.start, edges=True) for row in (x.argmin(), x.argmax())
-    ]
-    for row, values in zip((x.argmin(), x.argmax()), each, strict=True):
-        where = f"{model.variable} = {x[row]:g} (row {row})"
-        if np.any(values == np.inf):
-            return NoMLE(
-                f"the likelihood is infinite for some values of {listed(model.params)}, because the "
-                f"density is infinite at {where}. Was that value rounded?"
-            )
-    suspects = [
-        f"{x[r]:g} (row {r})"
-        for r, v in zip((x.argmin(), x.argmax()), each, strict=True)
-        if v.max() == -np.inf
-    ]
-    look = f" Look at {model.variable} = {suspects[0]}." if suspects else ""
+def _impossible(likelihood: Likelihood, runs: Runs) -> ValueError:
+    model, x, look = likelihood.model, likelihood.x, ""
+    for row in (x.argmin(), x.argmax()):
+        if likelihood.part([row]).value(runs.start, edges=True).max() == -np.inf:
+            look = f" Look at {model.variable} = {x[row]:g} (row {row})."
     return ValueError(
         f"These data have probability 0 at every value of {listed(model.params)} that was tried."
         f"{look} If the data are right, give `start` values that make them possible."
@@ -190,6 +196,8 @@ def _rising(likelihood: Likelihood, run: Runs, drifts: dict[int, float]) -> str:
     names = list(model.params)
     words = {np.inf: "grows without limit", -np.inf: "falls without limit"}
     goals = listed(f"{names[k]} {words.get(v, f'approaches {v:g}')}" for k, v in drifts.items())
+    if len(drifts) > 3 and np.isinf(list(drifts.values())).all():
+        goals = f"{listed(names[k] for k in drifts)} run off to infinity"
     cause = _cause(likelihood, run)
     constant = np.ptp(likelihood.x) == 0 and likelihood.censored is None and len(drifts) > 1
     if not model.support.integer and (run.status[0] == SPIKE or constant):

@@ -41,13 +41,24 @@ def fit(
     likelihood = Likelihood(model, columns, read_censored(censored, data, columns[model.variable]))
     check_possible(likelihood)
     runs = search(likelihood, None if start is None else read_values(model, start, partial=True))
-    ranks = merit(runs)
-    run = runs[[np.argmax(ranks >= ranks.max() - 1e-7)]]  # of equal peaks, the first one found
+    run = _chosen(likelihood, runs, start is not None)
     if run.status[0] != PEAK:
         check_maximum(likelihood, run, runs)
     elif any(isinstance(block, TailBlock) for block in likelihood.blocks):
         likelihood, run = _with_enough_nodes(likelihood, run)
     return Fit(likelihood, tidied(run), runs, covariance(likelihood, run)[0])
+
+
+def _chosen(likelihood: Likelihood, runs: Runs, started: bool) -> Runs:
+    """The best run. Of equal peaks: the user's, a mixture's with its means in order, or the least."""
+    ranks = merit(runs)
+    tied = np.flatnonzero(ranks >= ranks.max() - 1e-7)
+    if len(tied) > 1 and not (started and tied[0] == 0) and runs.status[tied[0]] == PEAK:
+        theta, unbounded = runs.theta[tied], np.isinf(likelihood.box.ends[0]).sum(axis=0)
+        keys = theta if likelihood.kernel.mixes else np.abs(theta)
+        keys = np.round((keys - keys[0]) / (np.sqrt(runs.cov[tied[0]].diagonal()) + 1e-300))
+        tied = tied[np.lexsort(keys.T[np.argsort(-unbounded, kind="stable")][::-1])]
+    return runs[tied[:1]]
 
 
 def _with_enough_nodes(likelihood: Likelihood, run: Runs) -> tuple[Likelihood, Runs]:
@@ -63,7 +74,7 @@ def _with_enough_nodes(likelihood: Likelihood, run: Runs) -> tuple[Likelihood, R
 def tidied(runs: Runs) -> Runs:
     """Without the rounding noise, far below the standard error, that turns 0.7 into 0.69999…"""
     unit = 10.0 ** (11 - np.floor(np.log10(diagonal(runs.cov)) / 2))
-    rounded = np.round(runs.theta * unit) / unit + 0.0
+    rounded = np.round(runs.theta * unit) / unit
     return replace(
         runs,
         theta=np.where(
@@ -141,9 +152,8 @@ class Fit(Tabular):
     @cached_property
     def notes(self) -> list[str]:
         with np.errstate(all="ignore"):
-            return list(
-                notes_on(self.likelihood, self.run, self.runs, np.sqrt(self.cov.diagonal()))
-            )
+            found = notes_on(self.likelihood, self.run, self.runs, np.sqrt(self.cov.diagonal()))
+            return list(dict.fromkeys(found))
 
     @cached_property
     def history(self) -> "pd.DataFrame":

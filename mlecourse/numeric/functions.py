@@ -1,7 +1,8 @@
 """Functions that keep their digits where the textbook formula would overflow or cancel."""
 
+import math
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -55,11 +56,19 @@ def times(a: Any, b: Any) -> Any:
     return np.where((a == 0) & np.isinf(b) | (b == 0) & np.isinf(a), 0.0, a * b)
 
 
+@lru_cache(maxsize=16)
+def _ones(size: int) -> np.ndarray:
+    return np.ones((size, 1))
+
+
 def total(v: Any, weights: Any) -> Any:
     """The sum over the sample. A batch keeps the sample's axis, with length 1."""
     if weights is None:
-        return v.sum() if v.ndim == 1 else (v @ np.ones(v.shape[-1]))[..., None]
-    return dot(np.where(weights > 0, v, 0.0), weights, None)
+        return np.add.reduce(v) if v.ndim == 1 else v @ _ones(v.shape[-1])
+    found = dot(v, weights, None)  # a row with no weight counts for nothing, even if undefined
+    return (
+        found if math.isfinite(found.sum()) else dot(np.where(weights > 0, v, 0.0), weights, None)
+    )
 
 
 def dot(u: Any, v: Any, weights: Any) -> Any:

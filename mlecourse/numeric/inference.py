@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from .likelihood import Likelihood, unpack
-from .newton import PEAK, Runs, diagonal, move, nearness
+from .newton import PEAK, Runs, curved, diagonal, move, nearness
 from .notes import irregular
 from .search import search_each
 
@@ -77,10 +77,7 @@ def restricted(
     allowed = box.contains(asked)[:, list(held)].all(axis=1)
     for k in held:
         box = box.holding(k, np.where(allowed, asked[:, k], start[:, k]))
-    guesses = 4 * likelihood.kernel.mixes * (len(rows) < 200)
-    runs = search_each(
-        likelihood.holding(held), box, np.where(allowed[:, None], asked, start), guesses
-    )
+    runs = search_each(likelihood.holding(held), box, np.where(allowed[:, None], asked, start))
     undefined = allowed & (runs.loglik == -np.inf)
     if undefined.any():  # on an end, where only the careful formula has a value
         runs.loglik[undefined] = likelihood.value(asked[undefined], rows[undefined], edges=True)
@@ -123,8 +120,7 @@ def extremes(likelihood: Likelihood, runs: Runs, formula: Formula, cut: float) -
     for _ in range(25):
         loglik, score, hessian = unpack(likelihood.derivatives(theta, rows))
         below, above = nearness(theta, soft)
-        curvature, gradient = np.negative(hessian, order="C"), formula(theta)[1]
-        diagonal(curvature)[:] -= score * (below - above)
+        curvature, gradient = curved(score, hessian, below, above), formula(theta)[1]
         gradient = gradient if basis is None else gradient @ basis
         try:
             solved = np.linalg.solve(curvature, np.stack([score, gradient], axis=2))
@@ -159,14 +155,15 @@ def crossing(
     inside, outside = centre.copy(), np.full(len(centre), np.nan)
     low, high = np.full(len(centre), -np.sqrt(cut)), np.full(len(centre), np.inf)
     result, last, live = end.copy(), np.zeros(len(centre)), centre != end
-    for turn in range(90):
-        reach, bracketed = step * 2.5**turn, ~np.isnan(outside)
+    reach, scale = step.copy(), np.abs(centre) + np.abs(step)
+    for _ in range(100):
+        bracketed = ~np.isnan(outside)
         outwards = np.where(
             np.abs(reach) < np.abs(end - centre) / 1.1, centre + reach, end + (inside - end) / 20
         )
         share = np.where(np.isfinite(high), low / (low - high), 0.5)
         trial = np.where(bracketed, inside + share * (outside - inside), outwards)
-        gone = np.abs(trial - centre) > 1e7 * (np.abs(centre) + np.abs(step))
+        gone = np.abs(trial - centre) > 1e7 * scale
         live &= bracketed | ~(gone | (np.abs(trial - end) < 1e-10 * np.abs(centre - end)))
         if not live.any():
             break
@@ -182,7 +179,9 @@ def crossing(
             trial[within],
             excess[within],
         )
-        last = np.sign(excess)
+        unmoved = excess < 0.03 - np.sqrt(cut)  # the step was far too short to show the scale
+        last, reach = np.sign(excess), reach * np.where(unmoved, 30, 2.5)
+        scale = np.where(unmoved & (scale < 1e40), np.maximum(scale, np.abs(reach)), scale)
         narrow = np.abs(outside - inside) <= 1e-10 * np.abs(trial - centre) + 4e-16 * np.abs(trial)
         result = np.where(live & (out | bracketed | (np.abs(excess) < 1e-9)), trial, result)
         live &= ~narrow & (np.abs(excess) >= 1e-9)
@@ -202,9 +201,7 @@ def intervals(
         allowed.integer or likelihood.model.theta[k].name in irregular(likelihood)
     ):
         return ends
-    if method == "profile" and not (
-        likelihood.shape.bent or likelihood.kernel.mixes or runs.edge.all(axis=0).any()
-    ):
+    if method == "profile" and not (likelihood.shape.bent or runs.edge.all(axis=0).any()):
         axis = np.eye(runs.theta.shape[1])[np.full(2 * len(se), k)]
         ends = extremes(likelihood, runs, lambda theta: (theta[:, k], axis), cut)
         ends[runs.edge.any(axis=1)] = np.nan

@@ -77,7 +77,7 @@ class Likelihood:
                 if kernel is None or model.support.integer
                 else (group.columns, group.weights)
             )
-            step = BLOCK if kernel else BLOCK // self.nodes
+            step = BLOCK * (8 if kernel.reduced else 1) if kernel else BLOCK // self.nodes
             for first in range(0, columns[model.variable].shape[-1], step):
                 piece = {name: a[..., first : first + step] for name, a in columns.items()}
                 w = None if weights is None else weights[..., first : first + step]
@@ -86,10 +86,9 @@ class Likelihood:
                     if kernel
                     else TailBlock(model, piece, w, self.nodes)
                 )
-        if self.basis is not None:
-            for block in blocks:
-                pairs = zip(block.places, block.designs, strict=True)
-                block.whitened = [self.basis[np.ix_(at, at)].T @ x for at, x in pairs]
+        frugal = self.x.shape[-1] * sum(map(len, self.kernel.predictors)) > 20_000_000
+        for block in blocks:
+            block.basis, block.frugal = self.basis, frugal
         return blocks
 
     def _tallied(self) -> tuple[Columns, Any]:
@@ -231,7 +230,7 @@ class Likelihood:
         """E[s s'] in the inner variables, for each row of a block or else for each point."""
         model, kernel = self.model, block.kernel
         covariates = {name: block.columns[name] for name in model.covariates}
-        etas = [theta[0, at] @ x for at, x in zip(block.places, block.designs, strict=True)]
+        etas = [theta[0, at] @ x for at, x in zip(block.places, block.designs()[0], strict=True)]
         *given, _ = np.broadcast_arrays(*theta.T, 0.0, *etas, *covariates.values(), np.zeros(1))
         before = len(given) - len(covariates)
         found = np.zeros((1 + len(etas) + len(kernel.direct) + len(kernel.pairs), len(given[0])))

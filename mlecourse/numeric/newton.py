@@ -1,5 +1,7 @@
 """The one optimiser: Newton's method with safeguards, on a whole batch of searches at once."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -44,7 +46,7 @@ class Runs:
         return Runs.joined([self, other])
 
     @staticmethod
-    def joined(parts: list["Runs"]) -> "Runs":
+    def joined(parts: Sequence["Runs"]) -> "Runs":
         return Runs(*(np.concatenate([getattr(part, name) for part in parts]) for name in _FIELDS))
 
 
@@ -78,6 +80,28 @@ def eigen(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return values, np.stack([-sin, cos, cos, sin], axis=1).reshape(-1, 2, 2)
 
 
+def curved(score: np.ndarray, hessian: np.ndarray, below: Any, above: Any) -> np.ndarray:
+    """Minus the Hessian, along the paths that `move` takes: the chain rule adds a term."""
+    curvature = np.negative(hessian, order="C")
+    diagonal(curvature)[:] -= score * (below - above)
+    return curvature
+
+
+def _parabola(score: np.ndarray, curvature: np.ndarray) -> tuple[Any, Any, Any]:
+    """The principal curvatures, their axes, and the slope along each. NaN if they do not exist.
+
+    The matrix is scaled to a unit diagonal first, so the units of the data do not matter.
+    """
+    unit = (np.abs(diagonal(curvature)) + 1e-200)[:, :, None] ** -0.5
+    curvature *= unit * unit.mT
+    if not math.isfinite(curvature.sum()):
+        broken = ~np.isfinite(curvature).all(axis=(1, 2))
+        curvature[broken], unit[broken] = 0, np.nan
+    values, axes = eigen(curvature)
+    axes *= unit
+    return values, axes, (score[:, None] @ axes)[:, 0]
+
+
 def climb(
     likelihood: Likelihood,
     start: np.ndarray,
@@ -92,96 +116,84 @@ def climb(
     A vanishing score is not enough for a peak: it vanishes on the way to infinity too. There the
     curvature keeps changing, so a search ends only when its variances have settled to `tolerance`.
     """
-    (count, p), basis = start.shape, likelihood.basis
-    inner, soft, rows, index = box.inner, box.soft, box.rows, np.arange(count)
-    hard, bounded = (box.ends != soft).any(), np.isfinite(soft).any()
-    theta = np.minimum(np.maximum(start, inner[:, 0]), inner[:, 1])
+    (count, p), basis, rows, soft = start.shape, likelihood.basis, box.rows, box.soft
+    low, high, hard = box.inner[:, 0], box.inner[:, 1], (box.ends != soft).any()
+    cheap = count * (likelihood.size + 20) < 2000  # then a finished search may wait for the rest
+    theta = np.minimum(np.maximum(start, low), high)
     state = likelihood.derivatives(theta, rows, epsilon)
-    runs = Runs(
-        theta.copy(), np.full(count, -np.inf), np.full(count, INVALID), np.zeros((count, p, p)),
-        np.zeros((count, p), bool), np.zeros((count, p)), start.copy(), np.zeros(count),
-    )  # fmt: skip
+    state[~(np.abs(state[:, 0]) < 1e90)] = np.nan
     damping, calm, before = np.zeros(count), np.zeros(count), np.zeros((count, p))
-    live, pinned = np.abs(state[:, 0]) < 1e90, np.zeros((count, p), bool)
-    for left in range(steps, -1, -1):
-        if not live.all():
-            if not live.any():
-                break
-            index, theta, state, inner, soft, rows, damping, calm, before, pinned = (
-                a[live]
-                for a in (index, theta, state, inner, soft, rows, damping, calm, before, pinned)
-            )
+    index, pinned, finished = np.arange(count), np.zeros((count, p), bool), []
+    for turn in range(steps + 1):
         loglik, score, hessian = unpack(state)
         if trail is not None:
             trail.append([*theta[0], loglik[0]])
         below, above = nearness(theta, soft)
-        curvature = np.negative(hessian, order="C")
-        if bounded:  # the chain rule for the curved path, with a floor where that path is straight
-            reach = below + above
-            bend = diagonal(curvature)
-            bend -= score * (below - above)
-            floor = np.abs(score) * reach / LONGEST_LEAP
-            np.copyto(bend, floor, where=np.abs(bend) < floor)
+        curvature, reach = curved(score, hessian, below, above), (below + above) / LONGEST_LEAP
+        bend, floor = diagonal(curvature), np.abs(score) * reach
+        np.copyto(bend, floor, where=np.abs(bend) < floor)  # for a path with no curvature
         if hard:  # a parameter that pushes against an end stays there
-            pinned = (theta <= inner[:, 0]) & ~(score > 0) | (theta >= inner[:, 1]) & ~(score < 0)
+            pinned = (theta <= low) & ~(score > 0) | (theta >= high) & ~(score < 0)
             score = np.where(pinned, 0, score)
             curvature[pinned[:, None] | pinned[:, :, None]] = 0
-            diagonal(curvature)[pinned] = 1
-
-        # With a unit diagonal, the units of the data no longer matter.
-        unit = 1 / np.sqrt(np.abs(diagonal(curvature)) + 1e-200)
-        curvature *= unit[:, None] * unit[:, :, None]
-        broken = ~np.isfinite(curvature.sum(axis=(1, 2)) + score.sum(axis=1))
-        curvature[broken] = 0
-        values, axes = eigen(curvature)
-        axes *= unit[:, :, None]
-        slopes, sizes = (score[:, None] @ axes)[:, 0], np.abs(values) + 1e-15
-        lengths = slopes / (sizes + damping[:, None])  # |eigenvalue| makes every step go uphill
+            bend[pinned] = 1
+        values, axes, slopes = _parabola(score, curvature)
         if hard:
             axes[pinned] = 0
-        if basis is not None:
-            axes = basis @ axes
-        step, gain = (axes @ lengths[:, :, None])[:, :, 0], np.vecdot(slopes, lengths)
-        variance = ((axes * axes) @ (1 / sizes)[:, :, None])[:, :, 0]
-        near = (values[:, 0] > 1e-13) & (gain < 0.01) & (damping == 0)
-        peak = near & (np.abs(variance - before) <= tolerance * variance).all(axis=1)
-        if bounded:
-            leap = np.abs(step * reach).max(axis=1)
-            peak &= leap < 10 * tolerance
-            step /= np.maximum(leap / LONGEST_LEAP, 1)[:, None]
-        trial = move(theta, step, below, above) if bounded else theta + step
-        trial = np.minimum(np.maximum(trial, inner[:, 0]), inner[:, 1])
+        axes, sizes = axes if basis is None else basis @ axes, np.abs(values) + 1e-15
+        lengths = slopes / (sizes + damping[:, None])  # with |curvature|, every step goes uphill
+        step, gain = np.vecdot(axes, lengths[:, None]), np.vecdot(slopes, lengths)
+        leap = np.abs(step * reach).max(axis=1, keepdims=True)
+        trial = move(theta, step / np.maximum(leap, 1), below, above)
+        trial = np.minimum(np.maximum(trial, low), high)
 
-        calm = (calm + 1) * (gain < 1e-7)
-        lost = variance < (1e-28 if left else 1e-25) * theta * theta + 1e-150
-        lost |= np.abs(theta) > 1e75
-        lost = (lost & ~pinned).any(axis=1) & (peak | (calm > 0) | (left < steps - 8))
-        done = peak | (calm > 6) | broken | lost | (left == 0)
-        if done.any():
-            which, peak = index[done], peak & ~lost
-            runs.theta[which] = np.where(peak[:, None], trial, theta)[done]
-            runs.loglik[which] = np.where(peak, loglik + gain / 2, loglik)[done]
-            status = np.where(lost, SPIKE, np.where(calm > 0, LEVEL, UNFINISHED))
-            runs.status[which] = np.where(peak, PEAK, status)[done]
-            runs.cov[which] = ((axes / sizes[:, None]) @ axes.mT)[done]
-            runs.edge[which], runs.roundness[which] = pinned[done], values[done, 0]
-            if done.all():
-                break
-        live = ~done
-        if done.any():
-            found = state.copy()
-            found[live] = likelihood.derivatives(trial[live], rows[live], epsilon)
-        else:
-            found = likelihood.derivatives(trial, rows, epsilon)
+        variance, calm = np.vecdot(axes, axes / sizes[:, None]), (calm + 1) * (gain < 1e-7)
+        near = (values[:, 0] > 1e-13) & (gain < max(0.01, tolerance)) & (damping == 0)
+        if (near.all() if cheap else near.any()) or turn % 4 == 3 or turn == steps:
+            unsettled = np.maximum(np.abs(1 - before / variance), leap / 3) > tolerance
+            peak = near & ~(unsettled & ~pinned).any(axis=1) & (loglik == loglik)
+            lost = variance < (1e-25 if turn == steps else 1e-28) * theta * theta + 1e-150
+            lost = ((lost | (np.abs(theta) > 1e75)) & ~pinned).any(axis=1)
+            lost &= peak | (calm > 0) | (turn > 8)
+            done = peak | lost | (calm > 6) | np.isnan(gain + loglik) | (turn == steps)
+            if done.any():
+                status = np.where(peak, PEAK, np.where(calm > 0, LEVEL, UNFINISHED))
+                # So is a run that has all but reached a soft end, and still gains as it nears it.
+                squeezed = (reach > 1e7 * sum(nearness(start, soft))) & (np.abs(score) > reach / 5)
+                lost |= squeezed.any(axis=1) & ~peak & ((calm > 0) | likelihood.kernel.mixes)
+                status[lost], status[np.isnan(loglik)] = SPIKE, INVALID
+                height = np.where(peak, loglik + gain / 2, np.fmax(loglik, -np.inf))
+                cov, end = (axes / sizes[:, None]) @ axes.mT, np.where(peak[:, None], trial, theta)
+                flat = np.zeros(end.shape)
+                runs = Runs(end, height, status, cov, pinned, flat, start.copy(), values[:, 0])
+                if done.all():
+                    finished.append((index, runs))
+                    break
+                finished.append((index[done], runs[done]))
+                live = np.flatnonzero(~done)
+                index, start, theta, trial, state, loglik, low, high, soft, rows = (
+                    a[live]
+                    for a in (index, start, theta, trial, state, loglik, low, high, soft, rows)
+                )
+                damping, calm, pinned, variance, near, sizes, gain, lengths = (
+                    a[live] for a in (damping, calm, pinned, variance, near, sizes, gain, lengths)
+                )
+
+        found = likelihood.derivatives(trial, rows, epsilon)
         # Near a peak the gain can be below the rounding error of the log-likelihood itself.
         better = (found[:, 0] >= loglik - 1e-4 * near) & (found[:, 0] < 1e90)
-        before = variance * (better & (damping == 0))[:, None]
-        if better.all():
-            theta, state = trial, found
-            damping = damping / 8 * (damping > sizes.min(axis=1) / 30)
-        else:
-            theta = np.where(better[:, None], trial, theta)
-            state = np.where(better[:, None], found, state)
-            more = damping + 2 * gain / (np.vecdot(lengths, lengths) + 1e-300)
-            damping = np.where(better, damping / 8 * (damping > sizes.min(axis=1) / 30), more)
-    return runs
+        undamped = better & (damping == 0)
+        if undamped.all():
+            theta, state, before = trial, found, variance
+            continue
+        theta, state = (
+            np.where(better[:, None], trial, theta),
+            np.where(better[:, None], found, state),
+        )
+        less = damping / 8 * (damping > sizes.min(axis=1) / 30)
+        more = damping + 2 * gain / (np.vecdot(lengths, lengths) + 1e-300)
+        damping, before = np.where(better, less, more), variance * undamped[:, None]
+    if len(finished) == 1:
+        return finished[0][1]
+    places, parts = zip(*finished, strict=True)
+    return Runs.joined(parts)[np.argsort(np.concatenate(places))]

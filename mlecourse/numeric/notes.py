@@ -9,7 +9,7 @@ from ..compute import compute
 from .box import WALL
 from .diagnosis import listed
 from .likelihood import Likelihood
-from .newton import PEAK, SPIKE, Runs
+from .newton import PEAK, Runs
 from .search import peaks
 
 
@@ -36,7 +36,7 @@ def notes_on(likelihood: Likelihood, run: Runs, runs: Runs, se: np.ndarray) -> I
                 f"{theta[k] + half:.6g} is as likely. The estimate is the midpoint."
             )
         elif np.isnan(half):
-            yield f"The maximum is not unique: values of {name} next to this one are as likely."
+            yield "The maximum is not unique: some values next to these are just as likely."
         if not run.edge[0, k] and not np.isnan(se[k]) or run.status[0] != PEAK:
             continue
         if theta[k] in allowed.ends():
@@ -62,12 +62,7 @@ def notes_on(likelihood: Likelihood, run: Runs, runs: Runs, se: np.ndarray) -> I
             "The support moves with the parameters, and the density does not fade fast enough at its "
             "end for large-sample theory. Standard errors, intervals and p-values are only rough."
         )
-    if (
-        (runs.status == SPIKE).any()
-        and model.moving
-        or likelihood.kernel.mixes
-        and _spikes(likelihood, theta)
-    ):
+    if _spikes_at_wall(likelihood) or likelihood.kernel.mixes and _spikes(likelihood, theta):
         yield (
             "The likelihood is unbounded: it has an infinite spike where the density collapses onto "
             "one observation. This is the highest regular peak that was found."
@@ -78,7 +73,7 @@ def notes_on(likelihood: Likelihood, run: Runs, runs: Runs, se: np.ndarray) -> I
     if np.sum(heights > run.loglik[0] - 1e-6) > 1:
         yield "The maximum is not unique: another peak is just as high (as when labels are swapped)."
     if np.any(heights < run.loglik[0] - 1e-6):
-        yield "The likelihood has several local maxima. This is the highest that was found."
+        yield "The likelihood has several local maxima. This is the highest found, and the intervals are for it alone."
 
 
 def _ends_abruptly(likelihood: Likelihood, theta: np.ndarray) -> bool:
@@ -92,6 +87,21 @@ def _ends_abruptly(likelihood: Likelihood, theta: np.ndarray) -> bool:
             x = at[model.variable] + wall.side * slack * (1 - np.array([1e-4, 1e-5]))
             far, near = compute(model.logpdf, at | {model.variable: x}) + np.zeros(2)
             if far - near < 1.001 * np.log(10):
+                return True
+    return False
+
+
+def _spikes_at_wall(likelihood: Likelihood) -> bool:
+    """Whether a threshold next to an observation can give it any height, at little cost to others."""
+    model, rng = likelihood.model, np.random.default_rng(0)
+    for wall in likelihood.shape.walls:
+        if wall.steep and wall.line and not model.covariates:
+            at = {name: allowed.draw(rng, 300, spread=8) for name, allowed in model.params.items()}
+            at |= {**model.known, model.theta[wall.line.k].name: 0}
+            heights = compute(
+                model.logpdf, at | {model.variable: -wall.side * np.array([[1e-200], [1]])}
+            )
+            if np.any(heights.sum(axis=0) > 100):
                 return True
     return False
 

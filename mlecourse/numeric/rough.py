@@ -9,6 +9,7 @@ from .blocks import pick
 from .box import OPEN, SOFT, WALL, Box
 from .likelihood import Likelihood
 from .newton import EXCLUDED, INVALID, LEVEL, PEAK, SPIKE, Runs, climb, diagonal
+from .starts import guess
 
 TIE = 1e-9  # log-likelihoods this close, relative to their size, are equal
 
@@ -70,7 +71,8 @@ def _smooth(likelihood: Likelihood, start: np.ndarray, box: Box, effort: Any) ->
     if likelihood.shape.corner:
         return _rounded(likelihood, start, box)
     runs = climb(likelihood, start, box, **effort)
-    _retry_doubtful(likelihood, runs, box)
+    if effort.get("tolerance", 0) < 1:
+        _retry_doubtful(likelihood, runs, box)
     if likelihood.shape.walls or likelihood.shape.bent:
         _flat_tops(likelihood, runs, box, effort)
     if (runs.status != PEAK).any():
@@ -150,28 +152,39 @@ def _rounded(likelihood: Likelihood, start: np.ndarray, box: Box) -> Runs:
     The peak moves in proportion to ε, so the last two stages extrapolate to ε = 0.
     """
     rounded, rows = replace(likelihood, rounded=True), box.rows
-    runs = earlier = climb(rounded, start, box, epsilon=0.1, tolerance=0.01)
+    if (on_wall := rounded.value(start, rows) == -np.inf).any():
+        start = np.where(on_wall[:, None], guess(rounded, box, 1, 64), start)
+    stages = [climb(rounded, start, box, epsilon=0.1, tolerance=0.01)]
+    runs = earlier = stages[0]
     for epsilon in 10.0 ** -np.arange(2, 8):
         ahead = runs.theta + (runs.theta - earlier.theta) / 10
         usable = box.contains(ahead).all(axis=1) & (likelihood.value(ahead, rows) > -np.inf)
         ahead = np.where(usable[:, None], ahead, runs.theta)
-        earliest, earlier = earlier, runs
-        runs = climb(rounded, ahead, box, epsilon=epsilon, tolerance=1e-3, steps=60)
+        stages.append(climb(rounded, ahead, box, epsilon=epsilon, tolerance=1e-3, steps=60))
+        earlier, runs = stages[-2:]
     change, slack = runs.theta - earlier.theta, likelihood.slack(runs.theta, rows)
-    for share in (1 / 9, 0.111111, 0.11):  # rounding can put the exact limit just outside a wall
-        limit = np.clip(runs.theta + share * change, box.low, box.high)
-        usable = likelihood.value(limit, rows, edges=True) > -np.inf
-        runs.theta[usable], change[usable] = limit[usable], 0
+    unit = 10.0 ** np.floor(np.log10(np.abs(change) + 1e-300) - 4)
+    tidy = np.where(
+        np.abs(change) > 1e-11 * np.abs(runs.theta),
+        np.round((runs.theta + change / 9) / unit) / (1 / unit),
+        runs.theta + change / 9,
+    )
+    waiting = np.ones(len(box), bool)
+    # Rounding can put the limit just outside a wall, so be ready to stop a little short of it.
+    for limit in [tidy, *(runs.theta + change * (1 - 10.0**-k) / 9 for k in range(6, 1, -1))]:
+        limit = np.clip(limit, box.low, box.high)
+        usable = waiting & (likelihood.value(limit, rows, edges=True) > -np.inf)
+        runs.theta[usable], waiting[usable] = limit[usable], False
     runs.loglik, runs.start = likelihood.value(runs.theta, rows, edges=True), start.copy()
-    runs.flat[diagonal(runs.cov) > 4 * diagonal(earlier.cov)] = np.nan
+    runs.flat[diagonal(runs.cov) > 30 * diagonal(stages[2].cov)] = np.nan
     runs.edge[:, list(likelihood.shape.bent if likelihood.shape.corner else ())] = True
 
     # On the way to a soft end, or up a spike, the stages never settle.
-    heights = [likelihood.value(stage.theta, rows) for stage in (earliest, earlier)]
+    heights = [likelihood.value(stage.theta, rows) for stage in stages[-3:-1]]
     gaps = [np.abs(stage.theta[:, None] - box.soft) for stage in (earlier, runs)]
     drifts = (gaps[1] < gaps[0] / 2).any(axis=(1, 2))
     drifts |= (np.abs(runs.theta) > 2 * np.abs(earlier.theta) + 1e-3 * np.abs(start)).any(axis=1)
-    settled = (runs.status == PEAK) | (runs.status == LEVEL) & (earliest.status == PEAK)
+    settled = (runs.status == PEAK) | (runs.status == LEVEL) & (stages[1].status == PEAK)
     runs.status[settled] = np.where(drifts, LEVEL, PEAK)[settled]
     runs.status[settled & (heights[1] - heights[0] > 0.01 + 1e-5 * likelihood.x.shape[-1])] = SPIKE
     touches = (slack < 0.3 * likelihood.slack(earlier.theta, rows)).T

@@ -61,12 +61,16 @@ def shape_of(model: Model) -> Shape:
     columns = [model.symbols[name] for name in (model.variable, *model.covariates)]
     tests = [c for c in sp.ordered(branched.atoms(Relational)) if not isinstance(c, sp.Eq | sp.Ne)]
     tests = [c for c in tests if c.has(*model.theta) and c.has(*columns)]
+    guards = [wall for test in tests if (wall := _guard(model, branched, test))]
+    tests = [test for test in tests if not _guard(model, branched, test)]
     bent = tuple(k for k, symbol in enumerate(model.theta) if any(c.has(symbol) for c in tests))
     lines = [_line(model, c.lhs - c.rhs) for c in tests]
     breaks = tuple(line for line in lines if line) if len(bent) == 1 and all(lines) else ()
     corner = not breaks and len(tests) == 1 and _is_lower_branch(model, branched, tests[0])
     jumps = any(_jumps(model, line) for line in breaks)
-    return Shape(_walls(model), bent, jumps, breaks, (branched, tests[0]) if corner else None)
+    return Shape(
+        (*_walls(model), *guards), bent, jumps, breaks, (branched, tests[0]) if corner else None
+    )
 
 
 def _walls(model: Model) -> tuple[Wall, ...]:
@@ -92,6 +96,15 @@ def _walls(model: Model) -> tuple[Wall, ...]:
     for slack in [*model.constraints, *(u for u in logged if model.sign(u) != 1)]:
         found.append((slack, True, 0, False))
     return tuple(Wall(*wall, _line(model, wall[0])) for wall in found)
+
+
+def _guard(model: Model, branched: sp.Expr, test: Relational) -> Wall | None:
+    """The wall that a condition is, if the density is 0 on one side of it."""
+    for truth, holds in (sp.false, test), (sp.true, test.negated):
+        if branched.xreplace({test: truth}) == -sp.oo:
+            slack = holds.gts - holds.lts
+            return Wall(slack, "=" in holds.rel_op, 0, False, _line(model, slack))
+    return None
 
 
 def _line(model: Model, expr: sp.Expr) -> Line | None:

@@ -221,8 +221,8 @@ def _batch(model: Model, x: np.ndarray, covariates: Mapping[str, Any]) -> Likeli
 def _pilot(likelihood: Likelihood) -> tuple[np.ndarray, int]:
     """From a close look at a few samples: a typical estimate, and how many guesses each one needs."""
     few = likelihood.box[: max(1, min(24, 20_000 // likelihood.x.shape[-1]))]
-    each = 2 if likelihood.shape.bent else 6
-    runs = ascend(likelihood, guess(likelihood, few, each, 8), few.repeat(each))
+    each = 2 if likelihood.shape.bent else 8
+    runs = ascend(likelihood, guess(likelihood, few, each, 3), few.repeat(each))
     tops = best(runs, each)
     several = any(
         len(peaks(runs[k : k + each]).loglik) > 1 for k in range(0, len(runs.loglik), each)

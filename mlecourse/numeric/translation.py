@@ -100,23 +100,35 @@ class Translation:
         return self.graph.apply(UFUNCS[expr.func], *map(self, expr.args))
 
     def _terms(self, expr: sp.Add) -> list[Node]:
-        """The terms of a sum, with those of a linear predictor made into one."""
-        theta, columns, others = self.model.theta, {}, []
-        for term in expr.args:
-            moving = [f for f in sp.Mul.make_args(term) if not f.free_symbols.isdisjoint(theta)]
-            if len(moving) == 1 and moving[0] in theta and not term.has(self.model.x):
-                k = theta.index(moving[0])
-                columns[k] = columns.get(k, 0) + term.xreplace({moving[0]: sp.S.One})
-            else:
-                others.append(term)
-        names = {s.name for column in columns.values() for s in column.free_symbols}
-        if self.predictors is None or len(columns) < 2 or names.isdisjoint(self.model.covariates):
-            return [self(term) for term in expr.args]
-        factor = columns[min(columns)].as_coeff_Mul()[0]  # so that η and -η/2 are one predictor
-        terms = tuple((k, columns[k] / factor) for k in sorted(columns))
-        if terms not in self.predictors:
-            self.predictors[terms] = self.graph.input(f"eta{len(self.predictors)}", True, True)
-        return [self.predictors[terms] * float(factor), *map(self, others)]
+        """The terms of a sum, with those of each linear predictor (times a factor) made into one."""
+        model, left, nodes = self.model, list(expr.args), []
+        groups: dict[sp.Expr, list[tuple[int, sp.Expr, sp.Expr]]] = {}
+        for term in left if model.covariates and self.predictors is not None else []:
+            column, rest = term.as_independent(model.x, *model.theta, as_Add=False)
+            for k, symbol in enumerate(model.theta):
+                if symbol in sp.Mul.make_args(rest) and not (rest / symbol).has(symbol):
+                    groups.setdefault(rest / symbol, []).append((k, column, term))
+        for factor, group in sorted(groups.items(), key=lambda item: -len(item[1])):
+            group, columns = [entry for entry in group if entry[2] in left], {}
+            for k, column, _ in group:
+                columns[k] = columns.get(k, 0) + column
+            if len(columns) < 2 or all(column.is_number for column in columns.values()):
+                continue
+            # Take out what the columns share, so that η and -m*η/2 are the same predictor.
+            shared = set.intersection(*(set(sp.Mul.make_args(c)) for c in columns.values()))
+            number = columns[min(columns)].as_coeff_Mul()[0]
+            common = number * sp.Mul(*(f for f in shared if not f.is_number))
+            terms = tuple((k, columns[k] / common) for k in sorted(columns))
+            if any(s.name in model.covariates for _, c in terms for s in c.free_symbols):
+                nodes.append(self._predictor(terms) * self(common) * self(factor))
+                left = [term for term in left if term not in [entry[2] for entry in group]]
+        return [*nodes, *map(self, left)]
+
+    def _predictor(self, terms: Terms) -> Node:
+        known: Any = self.predictors
+        if terms not in known:
+            known[terms] = self.graph.input(f"eta{len(known)}", True, True)
+        return known[terms]
 
     def _log(self, expr: sp.Expr) -> Node:
         """log(expr), without forming a number that overflows or a difference that cancels."""
