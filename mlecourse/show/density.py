@@ -88,7 +88,7 @@ def _label(y: np.ndarray, low: float, high: float) -> str:
 
 def _density(ax: Any, fit: Fit, y: np.ndarray) -> Overlay:
     model, (low, high) = fit.model, bulk(y)
-    tails = quadrature(model, fit.estimates).quantile([0.01, 0.99])
+    tails = quadrature(model, fit.estimates).quantile([0.04, 0.96])
     first, last = np.clip(tails, 2 * low - high, 2 * high - low)
     first, last = min(first, low), max(last, high)
     room = (last - first) / (3 if model.moving else 10)
@@ -180,10 +180,11 @@ def _regression(
     others = [c for c in model.covariates if c != name]
     held = {c: np.quantile(fit.data[c], 0.5, method="lower") for c in others}
     grid = np.unique(x)
-    whole = np.all(grid == grid.round())
+    levels = grid if len(grid) <= 15 else np.unique(np.quantile(x, np.arange(10) / 10))
     if len(grid) > 2:
         grid = np.linspace(grid[0], grid[-1], 41)
-        grid = np.unique(grid.round()) if whole else grid
+        if model.support.integer and model.symbols[name] in model.support.free_symbols:
+            grid = np.unique(grid.round())  # A number of trials has no values in between.
 
     dots = {"ms": 4 if fit.n < 200 else 2.5, "alpha": 0.7 if fit.n < 200 else 0.35, "mew": 0}
     seen, lost = rows[~censored[rows]], rows[censored[rows]]
@@ -195,7 +196,7 @@ def _regression(
         )
     if model.support.integer and fit.n > 2 * FEW and not len(lost):
         # Whole numbers pile up on one another, so show averages too.
-        group = np.searchsorted(np.unique(np.quantile(x, np.arange(10) / 10)), x, side="right")
+        group = np.searchsorted(levels, x, side="right")
         means = [[v[group == g].mean() for g in np.unique(group)] for v in (x, y)]
         ax.plot(*means, "s", color=SKY, mec=BLACK, mew=0.6, ms=6, label="group averages")
     room = (np.ptp(y) or 1) / (14 if model.support.integer else 6)

@@ -11,7 +11,7 @@ from scipy.special import chdtri
 
 from ..numeric.fitting import Fit
 from .style import BLACK, BLUE, GREEN, GREY, ORANGE
-from .view import View, affordable, height, listed, names, panel
+from .view import View, height, listed, names, panel
 
 SCALES = ("log", "likelihood", "relative")
 
@@ -114,6 +114,8 @@ def draw_curve(ax: Any, view: View, scale: str = "log", parabola: bool = False) 
     ax.axvline(view.best, color=GREY, lw=0.8, ls=":")
     ax.plot(view.best, top, "D", color=BLACK, ms=5, label="MLE")
     ax.set(ylabel=what, ylim=view.heights if scale == "log" else (-0.02 * top, 1.1 * top))
+    if scale == "log":
+        ax.ticklabel_format(axis="y", style="plain", useOffset=False)
     view.dress(ax)
 
 
@@ -126,7 +128,7 @@ def _scaled(fit: Fit, loglik: Any, scale: str) -> Any:
 def draw_score(ax: Any, view: View) -> None:
     """The score along the profile, framed on the part near the peak."""
     loglik, ridge = view.profile
-    score = np.where(np.isfinite(loglik), view.fit.score_at(ridge)[view.name], np.nan)
+    score = np.where(np.isfinite(loglik), view.source.score_at(ridge)[view.name], np.nan)
     near = np.abs(score[(loglik > view.fit.loglik - 3) & np.isfinite(score)])
     reach = 1.25 * np.quantile(near, 0.95) if near.any() else 1.0
     ax.axhline(0, color=GREY, lw=0.8)
@@ -138,8 +140,13 @@ def draw_score(ax: Any, view: View) -> None:
 
 def draw_slice(ax: Any, view: View, values: Mapping[str, float]) -> None:
     """The log-likelihood in one parameter, with the others held at these values."""
-    x = view.grid(affordable(view.fit, 81))
-    loglik = view.fit.loglik_at({**values, view.name: x})
+    count, source = view.affordable(61, terms=150_000), view.source
+    x = view.grid(count)
+    loglik = source.loglik_at({**values, view.name: x})
+    (seen,) = np.nonzero(loglik >= min(view.heights[0], loglik.max()))
+    if 0 < len(seen) < count / 2 and not view.space.integer:  # A narrow slice needs a closer look.
+        x = np.linspace(x[max(seen[0] - 1, 0)], x[min(seen[-1] + 1, len(x) - 1)], count)
+        loglik = source.loglik_at({**values, view.name: x})
     ax.plot(x, loglik, "x" if view.space.integer else "--", color=ORANGE, ms=3, label="slice")
 
 

@@ -48,7 +48,9 @@ def explore_newton(
         return _draw_steps(ax, views, start, method, step)
 
     alt = f"Newton's steps on the log-likelihood of {' and '.join(v.name for v in views)}."
-    controls = {"step": (0, steps), **sliders, "method": ["newton", "scoring"]}
+    # Scoring needs the expected information, which censored data do not determine.
+    methods = ["newton", "scoring"] if fit.censored is None else ["newton"]
+    controls = {"step": (0, steps), **sliders, "method": methods}
     return Explorer(draw, alt, controls, background=lambda ax: _draw_ground(ax, views))
 
 

@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import get_named_colors_mapping, to_rgb
 from matplotlib.figure import Figure
-from matplotlib.ticker import AutoLocator
+from matplotlib.ticker import MaxNLocator, ScalarFormatter
 from PIL import Image
 
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
@@ -34,18 +34,36 @@ DENSITY = 2  # Image pixels to each CSS pixel: sharp on a high-density screen.
 INCHES = {1: (6.4, 3.4), 2: (8.2, 3.3), 3: (8.6, 3.1), 4: (8.2, 5.4)}
 
 
+class PlainNumbers(ScalarFormatter):
+    """Tick labels as plain text, since maths is slow to typeset. Only a power of ten needs it."""
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        return super().__call__(x, pos).removeprefix(r"$\mathdefault{").removesuffix("}$")
+
+
+class RoomyTicks(MaxNLocator):
+    """Round ticks along the bottom, thinned until their labels do not touch."""
+
+    def __call__(self) -> Any:
+        axis: Any = self.axis
+        ticks: Any = super().__call__()
+        letters = max(map(_letters, axis.get_major_formatter().format_ticks(ticks)))
+        apart = axis.axes.bbox.width * (ticks[1] - ticks[0]) / np.ptp(axis.get_view_interval())
+        every = int(np.ceil((letters + 1) * 0.085 * axis.figure.dpi / abs(apart)))
+        return ticks[np.round(ticks / (ticks[1] - ticks[0])) % every == 0]
+
+
 class Panel(Axes):
     """Matplotlib's Axes in the course style, which changes no global setting."""
 
     def clear(self) -> None:
         super().clear()
         self.spines[["top", "right"]].set_visible(False)
-        self.ticklabel_format(useMathText=True, scilimits=(-4, 7))
-        self.ticklabel_format(axis="y", useOffset=False)
-        for axis in (self.xaxis, self.yaxis):
-            locator = AutoLocator()
-            locator.set_params(nbins=6, steps=[1, 2, 5, 10])
-            axis.set_major_locator(locator)
+        self.xaxis.set_major_formatter(PlainNumbers(useMathText=True))
+        self.yaxis.set_major_formatter(PlainNumbers(useMathText=True, useOffset=False))
+        self.ticklabel_format(scilimits=(-4, 7))
+        self.xaxis.set_major_locator(RoomyTicks(6, steps=[1, 2, 5, 10]))
+        self.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
         self.restart_colours()
 
     def restart_colours(self) -> None:
@@ -93,7 +111,7 @@ class Picture(Figure):
         entries = self.labelled()
         if entries and not self.legends:
             # As many columns as fit, at about 14 letters to the inch and 7 for each sample.
-            widths = np.array([len(re.sub(r"\\\w+|[${}^_]", "", label)) + 7 for label in entries])
+            widths = np.array([_letters(label) + 7 for label in entries])
             columns = len(widths)
             while columns > 1 and 14 * self.get_figwidth() < sum(
                 column.max() for column in np.array_split(widths, columns)
@@ -125,6 +143,11 @@ class Picture(Figure):
         self.set_canvas(shown_on)
         data, metadata = bundle(image, self.alt)
         display(data, metadata=metadata, raw=True)
+
+
+def _letters(label: str) -> int:
+    """Roughly how many letters wide a label is, once its maths is typeset."""
+    return len(re.sub(r"\\\w+|[${}^_]", "", label))
 
 
 def inches(panels: int, size: tuple[float, float] | None = None) -> tuple[float, float]:

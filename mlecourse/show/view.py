@@ -14,8 +14,10 @@ from matplotlib.ticker import MaxNLocator
 
 from ..model import Model
 from ..numeric.fitting import Fit
+from ..numeric.newton import PEAK
 from ..typeset import latex, plain
 from . import style
+from .parabola import stand_in
 
 DEPTH = 5.5  # How far the log-likelihood falls across a picture: 3.3 standard errors each way.
 LARGE = 20_000_000  # Terms of the log-likelihood that one curve may cost.
@@ -36,6 +38,12 @@ class View:
         for value in self.include:
             if not self.space.contains(value):
                 raise ValueError(f"{self.name} = {value:g} is outside its range {self.space}.")
+
+        if len(fit.estimates) == 1:  # Lesser peaks belong in the picture too.
+            rivals = (fit.runs.status == PEAK) & (fit.runs.loglik > fit.loglik - 3 * DEPTH)
+            self.include += [x for x in fit.runs.theta[rivals, 0] if abs(x - self.best) > self.se]
+        near = all(abs(value - self.best) < 4 * self.se for value in self.include)
+        self.source = stand_in(fit) if near else fit
 
         low = min([self._reach(-1), *self.include])
         high = max([self._reach(1), *self.include])
@@ -58,9 +66,14 @@ class View:
         """The log-likelihood, and all parameters, with the others at their best for each x."""
         x = np.asarray(x, dtype=float)
         if len(self.fit.estimates) == 1:
-            return np.asarray(self.fit.loglik_at({self.name: x})), {self.name: x}
-        profile = self.fit.profile({self.name: x})
+            return np.asarray(self.source.loglik_at({self.name: x})), {self.name: x}
+        profile = self.source.profile({self.name: x})
         return np.asarray(profile.loglik), {**profile.estimates, self.name: x}
+
+    def affordable(self, points: int, terms: int = LARGE) -> int:
+        """As many of these points as a curve can have without keeping the reader waiting."""
+        rows = self.fit.rows if self.source is self.fit else 1
+        return int(np.clip(terms // rows, min(points, 13), points))
 
     def grid(self, count: int) -> np.ndarray:
         """Values across the view. The estimate is one, so a kink or a jump there is exact."""
@@ -74,7 +87,7 @@ class View:
 
     @cached_property
     def x(self) -> np.ndarray:
-        return self.grid(affordable(self.fit, 301 if len(self.fit.estimates) == 1 else 101))
+        return self.grid(self.affordable(301 if len(self.fit.estimates) == 1 else 101))
 
     @cached_property
     def profile(self) -> tuple[np.ndarray, dict[str, np.ndarray]]:
@@ -84,7 +97,8 @@ class View:
         """A grid across this view and up another, and the profile log-likelihood on it."""
         if up not in self._surfaces:
             fit = self.fit
-            side = int(affordable(fit, 61**2 if len(fit.estimates) == 2 else 25**2) ** 0.5) | 1
+            side = int(self.affordable(61**2 if len(fit.estimates) == 2 else 25**2) ** 0.5) | 1
+            side = max(side, 11)
             a = self.grid(side)
             # Rows crowd towards the ridge, so that even a thin, slanting region is drawn smoothly.
             ridge = self.profile[1][up.name]
@@ -93,7 +107,8 @@ class View:
             t = np.linspace(-1, 1, side)[:, None]
             b = ridge + np.where(t < 0, ridge - up.low, up.high - ridge) * t * np.abs(t)
             grid = {self.name: a + 0 * b, up.name: np.round(b) if up.space.integer else b}
-            loglik = fit.loglik_at(grid) if len(fit.estimates) == 2 else fit.profile(grid).loglik
+            source, alone = self.source, len(fit.estimates) == 2
+            loglik = source.loglik_at(grid) if alone else source.profile(grid).loglik
             self._surfaces[up] = grid, loglik
         return self._surfaces[up]
 
@@ -148,7 +163,7 @@ class View:
         """How far to one side the profile stays within DEPTH of its top, or returns to it."""
         alone = len(self.fit.estimates) == 1
         unit = self.se if self.se > 0 else self._unit(side)
-        steps = unit * np.geomspace(0.5, 60, affordable(self.fit, 150 if alone else 16))
+        steps = unit * np.geomspace(0.5, 60, self.affordable(150 if alone else 16))
         x = self._step(side, steps)
         drop = self.fit.loglik - self.profile_at(x)[0]
         x, drop = np.append(self.best, x), np.append(0, drop)
@@ -192,11 +207,6 @@ def parameters(model: Model, chosen: str | Iterable[str] | None, most: int = 1) 
         wanted = {1: "one parameter", 2: "one parameter or two"}.get(most, "each parameter once")
         raise ValueError(f"Name {wanted}, not {chosen}.")
     return chosen
-
-
-def affordable(fit: Fit, points: int) -> int:
-    """As many of these points as a curve can have without keeping the reader waiting."""
-    return int(np.clip(LARGE // fit.rows, min(points, 13), points))
 
 
 def panel(ax: Any, alt: str, draw: Callable[[Any], Any], panels: int = 1) -> Any:

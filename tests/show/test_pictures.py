@@ -2,6 +2,7 @@
 
 import warnings
 from functools import cache
+from itertools import pairwise
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -122,6 +123,26 @@ def test_profile_slice_and_region_of_the_normal():
     assert drop == pytest.approx(stats.chi2.ppf(0.95, 2) / 2, rel=0.02)
 
 
+def test_a_parabola_stands_in_for_much_data_only_where_it_matches():
+    rng = np.random.default_rng(0)
+    x = rng.normal(1, 1, 40_000)
+    for rate, replaced in ((0.5, True), (0.0004, False)):
+        fit = mle.fit(models.logistic_regression, {"x": x, "y": rng.random(len(x)) < rate})
+        view = View(fit, "beta")
+        assert (view.source is not fit) == replaced
+        ends = np.array([view.low, view.high])
+        assert view.profile_at(ends)[0] == pytest.approx(
+            fit.profile({"beta": ends}).loglik, abs=0.1
+        )
+
+
+def test_long_tick_labels_do_not_touch():
+    figure = mle.explore(mle.fit(models.bernoulli, np.arange(150_000) % 1000 < 368)).figure
+    boxes = [label.get_window_extent() for label in figure.axes[1].get_xticklabels()]
+    assert len(boxes) >= 2
+    assert all(left.x1 < right.x0 for left, right in pairwise(boxes))
+
+
 def test_the_model_over_the_data():
     x, f = curve(mle.plot_density(fitted("normal"), values={"mu": 4, "sigma": 2}), "model")
     assert f == pytest.approx(stats.norm.pdf(x, 4, 2))
@@ -132,6 +153,13 @@ def test_the_model_over_the_data():
     ax = mle.plot_density(fitted("censored"), values={"k": 0.5, "lambda": 2})
     x, survival = curve(ax, "model")
     assert survival == pytest.approx(stats.weibull_min.sf(x, 0.5, scale=2), abs=0.005)
+
+
+def test_a_covariate_with_few_values_has_an_average_for_each():
+    x = np.repeat([0, 1, 2, 3], [60, 30, 4, 2])
+    y = np.r_[np.arange(60) < 6, np.arange(30) < 15, 1, 1, 1, 0, 1, 0]
+    ax = mle.plot_density(mle.fit(models.logistic_regression, {"x": x, "y": y}))
+    assert np.ravel(curve(ax, "group averages")) == pytest.approx([0, 1, 2, 3, 0.1, 0.5, 0.75, 0.5])
 
 
 @pytest.mark.parametrize("sd", [1e-3, 0.1, 5])
@@ -213,7 +241,7 @@ EXPLORERS = {
     "explore": "coin, million, all heads, uniform, kinks, edge, modes, integer, tiny, pareto, "
     "regression, logit, censored",
     "explore_tests": "coin, all heads, uniform, kinks, integer, normal",
-    "explore_newton": "coin, modes, tiny",
+    "explore_newton": "coin, modes, tiny, censored",
     "explore_profile": "tiny, pareto",
     "explore_sampling": "coin, uniform",
 }
