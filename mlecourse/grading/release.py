@@ -161,6 +161,8 @@ def _copy(key: Key, solution: Path, credit: bool) -> Any:
             ):
                 first = s.text.partition("\n")[0]
                 text = re.sub(rf"(?m)^{re.escape(first)}$", r"\g<0>  # noqa: F401", text)
+        if kind == "markdown" and solution.resolve().parent.name == "solutions":
+            text = text.replace("](../", "](")  # the copy belongs one folder up
         cell = getattr(nbformat.v4, f"new_{kind}_cell")(text, id=f"cell-{k}")
         pictures = originals[origin - 1].get("attachments", {}) if origin else {}
         if shown := {name: p for name, p in pictures.items() if f"attachment:{name}" in text}:

@@ -1,5 +1,6 @@
 """What every sheet of the course must satisfy. nbval runs the notebooks themselves."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -29,6 +30,13 @@ def key(solution):
 def test_the_student_copy_is_in_step(solution):
     saved = nbformat.read(EXERCISES / solution.name, 4)
     assert saved == student_copy(solution), f"Run: mlecourse release {solution} --out exercises"
+
+
+def test_links_work_from_the_solution_and_from_the_copy(solution):
+    for path in (solution, EXERCISES / solution.name):
+        prose = "\n".join(c.source for c in nbformat.read(path, 4).cells if c.cell_type != "code")
+        links = re.findall(r"\]\(([\w./-]+\.(?:ipynb|md))[)#]", prose)
+        assert [link for link in links if not (path.parent / link).exists()] == []
 
 
 def test_the_solution_earns_full_marks_for_many_ids(key):

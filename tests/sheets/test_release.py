@@ -187,6 +187,13 @@ def test_data_drawn_inside_a_function_still_follow_the_id(tmp_path):
     assert key.judge(key.solve("kim")).score == 1
 
 
+def test_links_follow_a_copy_out_of_the_solutions_folder(tmp_path):
+    (tmp_path / "solutions").mkdir()
+    for folder, link in [(tmp_path, "(../../a.md)"), (tmp_path / "solutions", "(../a.md)")]:
+        solution = write(folder, "See [this](../../a.md).", OPENING, NUMBER, ANSWER)
+        assert link in text(student_copy(solution))
+
+
 def test_solutions_are_cut_from_their_marker_on(tmp_path):
     cells = ["Solutions of the score equation?\n\n**Solution.** secret", "Worked solution: secret"]
     cells += ["shown = 1\n# Solution\nsecret = 2", "# solution\nsecret = 3", f"{NUMBER}\n{ANSWER}"]
