@@ -6,7 +6,7 @@ import io
 from collections.abc import Iterable, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -77,11 +77,15 @@ class Key:
         run(self._setting, {"sheet": sheet}, student)
         return sheet
 
+    @cached_property
+    def _answering(self) -> list[Statement]:
+        return needed_by(["answer"], self.code)
+
     def solve(self, student: str) -> list[Any]:
         """The records that the solution's own answers make for this id."""
         with records.recording(self.trials) as found:
             sheet = Sheet(self.name, format=self.format, student=student)
-            run(needed_by(["answer"], self.code), {"sheet": sheet}, student)
+            run(self._answering, {"sheet": sheet}, student)
         return found
 
     def judge(self, found: Iterable[Any]) -> Marked:

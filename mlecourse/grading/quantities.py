@@ -44,7 +44,8 @@ class Number(Question):
             if count == 1
             else f"{count} numbers, as in ({', '.join('abcd'[:count])}{', ...' * (count > 4)})"
         )
-        self.wanted = f"{things}, {precision}"
+        whole = (count, decimals) == (1, 0)
+        self.wanted = "the nearest whole number" if whole else f"{things}, {precision}"
 
     def _unit(self, right: float) -> float:
         """The value of the last digit asked for."""
