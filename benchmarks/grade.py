@@ -100,7 +100,7 @@ def nbgrader(solution, size, folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("solution", nargs="?", type=Path, default=EXAMPLE)
-    parser.add_argument("--peers", type=int, default=10)
+    parser.add_argument("--peers", type=int, default=5)
     args = parser.parse_args()
     # nbgrader runs `alembic` and `python` by name.
     os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])

@@ -58,6 +58,8 @@ class Shell(InteractiveShell):
         pass
 
     ask_exit = enable_gui = showtraceback = showsyntaxerror = ignore
+    # IPython 9 formats each traceback for its history too: seconds, for an endless recursion.
+    _format_exception_for_storage = ignore
 
 
 def start_shell() -> Shell:

@@ -76,7 +76,13 @@ def test_an_answer_later_in_the_same_cell_arrives(run, code):
 
 @warm
 def test_an_error_ends_only_its_cell(run):
-    cells = ["1 / 0\ntell('never', 1)", "def (", "sys.exit(1)", "raise KeyboardInterrupt"]
+    cells = [
+        "1 / 0\ntell('never', 1)",
+        "def (",
+        "def f(): f()\nf()",
+        "sys.exit(1)",
+        "raise KeyboardInterrupt",
+    ]
     assert run(*cells, "%%time\ntell('a', 1)", "2 + 3", "tell('b', _)") == ("ok", {"a": 1, "b": 5})
 
 
