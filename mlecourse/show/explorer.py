@@ -119,6 +119,8 @@ class Explorer(widgets.VBox):
         if self._holding:
             return
         try:
+            if self._film.scene != self._film.scene_for(self.values):
+                self._say("Working…")
             self._show()
             self.error = None
         except Exception as error:  # Jupyter would send it to a log that nobody sees.
@@ -173,9 +175,13 @@ class Film:
         with np.errstate(all="ignore"):  # log(0) at a slider's end is simply not drawn.
             return function(axes, **{name: values[name] for name in self.wants[function]})
 
+    def scene_for(self, values: Mapping[str, Any]) -> list:
+        """The values that the background depends on."""
+        return [values[name] for name in self.wants[self.background]]
+
     def advance(self, values: Mapping[str, Any]) -> Any:
         """Render the frame for these values, and return what `draw` returns."""
-        scene = [values[name] for name in self.wants[self.background]]
+        scene = self.scene_for(values)
         if scene != self.scene:
             self._set_scene(values)
             self.scene = scene
@@ -220,17 +226,15 @@ class Film:
         self.picture.make_key()
         for ax in self.picture.axes:
             ax.set_autoscale_on(False)  # Against axes that hold still, the eye sees what moved.
-        # A title needs room in the layout, so it is skipped; the rest is hidden altogether.
         hidden = [a for a in moving if a not in self.still and a.get_visible()]
-        titles = [a for a in moving if a in self.still]
-        for rendering in (True, False):
-            for artist in hidden:
-                artist.set_visible(not rendering)
-            for title in titles:
-                title.set_animated(rendering)
-            if rendering:
-                self.canvas.draw()
-                self.backdrop = self.canvas.copy_from_bbox(self.picture.bbox)
+        for artist in hidden:
+            artist.set_visible(False)
+        for artist in moving:
+            artist.set_animated(True)  # A title is skipped, but keeps its room in the layout.
+        self.canvas.draw()
+        self.backdrop = self.canvas.copy_from_bbox(self.picture.bbox)
+        for artist in hidden:
+            artist.set_visible(True)
 
 
 def _look(ax: Any) -> tuple:

@@ -72,14 +72,12 @@ def explore_sampling(
     """
     from .explorer import Explorer
 
-    sizes = sorted(sizes)
-    if isinstance(model, Model):
-        if values is None:
-            raise ValueError("Give the true values of the parameters too, or else a fit.")
-        runs = {n: simulate(model, values, n, reps, seed) for n in sizes}
-    else:
+    if not isinstance(model, Model):
         names(model, None)
-        runs = {n: _from_fit(model, values, n, reps, seed) for n in sizes}
+    elif values is None:
+        raise ValueError("Give the true values of the parameters too, or else a fit.")
+    sizes = sorted(sizes)
+    runs = {n: _run(model, values, n, reps, seed) for n in sizes}
     first = runs[sizes[0]]
     name = parameters(first.model, param)[0]
     regular = first.asymptotic_se[name] > 0
@@ -87,7 +85,8 @@ def explore_sampling(
 
     @cache
     def intervals(n: int, method: str) -> tuple[np.ndarray, str]:
-        return _ends(runs[n], name, method, 0.95), _coverage(runs[n], name, method, 0.95)
+        few = _run(model, values, n, min(reps, SHOWN), seed)  # The same first samples.
+        return _ends(few, name, method, 0.95), _coverage(runs[n], name, method, 0.95)
 
     def background(ax: Any, interval: str, magnify: bool) -> None:
         # Every n's intervals are found now, so that the slider never waits for them.
@@ -116,14 +115,19 @@ def explore_sampling(
 
 def _simulated(source: Simulation | Fit, param: str | None) -> tuple[Simulation, str]:
     if isinstance(source, Fit):
-        source = _from_fit(source, None, source.n, 2000, 0)
+        source = _run(source, None, source.n, 2000, 0)
     if not isinstance(source, Simulation):
         raise ValueError("This picture needs a true value: give a fit, or the result of simulate.")
     return source, parameters(source.model, param)[0]
 
 
-def _from_fit(fit: Fit, values: Mapping[str, float] | None, n: int, reps: int, seed: int) -> Any:
-    """Samples from the fitted model, with covariates from the data's own rows."""
+def _run(
+    source: Model | Fit, values: Mapping[str, float] | None, n: int, reps: int, seed: int
+) -> Simulation:
+    """Samples from a model, or from a fitted one with covariates from the data's own rows."""
+    if isinstance(source, Model):
+        return simulate(source, values or {}, n, reps, seed)
+    fit = source
     if fit.censored is not None:
         raise ValueError("A fit does not say how new samples would be censored. Use mle.bootstrap.")
     rows = np.resize(np.random.default_rng(seed).permutation(fit.n), n)

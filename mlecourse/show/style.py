@@ -59,6 +59,9 @@ class Panel(Axes):
     def clear(self) -> None:
         super().clear()
         self.spines[["top", "right"]].set_visible(False)
+        self.tick_params(colors=BLACK)  # The card is white, whatever style is in force.
+        for part in (*self.spines.values(), self.xaxis.label, self.yaxis.label, self.title):
+            part.set_color(BLACK)
         self.xaxis.set_major_formatter(PlainNumbers(useMathText=True))
         self.yaxis.set_major_formatter(PlainNumbers(useMathText=True, useOffset=False))
         self.ticklabel_format(scilimits=(-4, 7))
@@ -106,9 +109,11 @@ class Picture(Figure):
         return found
 
     def make_key(self) -> None:
-        """Replace the key by one for what is labelled now."""
-        self.legends[:] = [legend for legend in self.legends if legend.get_gid() != "key"]
+        """Bring the key up to date with what is labelled."""
         entries = self.labelled()
+        stale = [key for key in self.legends if key.get_gid() == "key"]
+        if stale and [text.get_text() for text in stale[0].texts] != list(entries):
+            stale[0].remove()
         if entries and not self.legends:
             # As many columns as fit, at about 14 letters to the inch and 7 for each sample.
             widths = np.array([_letters(label) + 7 for label in entries])
@@ -125,17 +130,17 @@ class Picture(Figure):
                 ncols=-(-len(entries) // rows),
                 frameon=False,
                 fontsize=9,
+                labelcolor=BLACK,
                 columnspacing=1.4,
             ).set_gid("key")
 
-    def savefig(self, *args: Any, **options: Any) -> None:
+    def draw(self, renderer: Any) -> None:
         self.make_key()
-        super().savefig(*args, **options)
+        super().draw(renderer)
 
     def _ipython_display_(self) -> None:
         from IPython.display import display
 
-        self.make_key()
         shown_on = self.canvas
         canvas = FigureCanvasAgg(self)
         canvas.draw()
