@@ -199,7 +199,8 @@ def _rising(likelihood: Likelihood, run: Runs, drifts: dict[int, float]) -> str:
     if len(drifts) > 3 and np.isinf(list(drifts.values())).all():
         goals = f"{listed(names[k] for k in drifts)} run off to infinity"
     cause = _cause(likelihood, run)
-    constant = np.ptp(likelihood.x) == 0 and likelihood.censored is None and len(drifts) > 1
+    x = likelihood.x
+    constant = np.ptp(x) == 0 and run.loglik[0] / len(x) + np.log(abs(x[0])) > 7
     if not model.support.integer and (run.status[0] == SPIKE or constant):
         spike = ": the density piles up on some of the observations in an ever taller spike"
         return f"the likelihood grows without bound as {goals}{cause or spike}."

@@ -16,7 +16,7 @@ from .display import Interval, Table, Tabular, number
 from .hypotheses import HALVED, NAMES, NO_MIXTURE, NO_THEORY, Test, judged
 from .inference import covariance, intervals, invert, one_of, restricted, statistic
 from .likelihood import Likelihood, unpack
-from .newton import PEAK, Runs, climb, diagonal
+from .newton import PEAK, SPIKE, UNFINISHED, Runs, climb, diagonal
 from .notes import irregular, notes_on
 from .rough import ascend, merit
 from .search import search
@@ -52,8 +52,13 @@ def fit(
 def _chosen(likelihood: Likelihood, runs: Runs, started: bool) -> Runs:
     """The best run. Of equal peaks: the user's, a mixture's with its means in order, or the least."""
     ranks = merit(runs)
-    tied = np.flatnonzero(ranks >= ranks.max() - 1e-7)
-    if len(tied) > 1 and not (started and tied[0] == 0) and runs.status[tied[0]] == PEAK:
+    top, spikes = ranks.argmax(), runs.status == SPIKE
+    if runs.status[top] != PEAK:  # the earliest such run has come furthest, so it says the most
+        stalled = runs.status[top] == UNFINISHED and (runs.loglik[spikes] > ranks[top]).any()
+        alike = (runs.status == runs.status[top]) & (ranks >= ranks[top] - 1e-3)
+        return runs[[np.argmax(spikes if stalled else alike)]]
+    tied = np.flatnonzero((ranks >= ranks[top] - 1e-7) & (runs.status == PEAK))
+    if len(tied) > 1 and not (started and tied[0] == 0):
         theta, unbounded = runs.theta[tied], np.isinf(likelihood.box.ends[0]).sum(axis=0)
         keys = theta if likelihood.kernel.mixes else np.abs(theta)
         keys = np.round((keys - keys[0]) / (np.sqrt(runs.cov[tied[0]].diagonal()) + 1e-300))
@@ -75,14 +80,8 @@ def tidied(runs: Runs) -> Runs:
     """Without the rounding noise, far below the standard error, that turns 0.7 into 0.69999…"""
     unit = 10.0 ** (11 - np.floor(np.log10(diagonal(runs.cov)) / 2))
     rounded = np.round(runs.theta * unit) / unit
-    return replace(
-        runs,
-        theta=np.where(
-            np.isfinite(rounded) & ~runs.edge & (np.abs(runs.theta * unit) < 1e15),
-            rounded,
-            runs.theta,
-        ),
-    )
+    usable = np.isfinite(rounded) & ~runs.edge & (np.abs(runs.theta * unit) < 1e15)
+    return replace(runs, theta=np.where(usable, rounded, runs.theta) + 0.0)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -288,7 +287,7 @@ class Fit(Tabular):
         points, shape = self._points(values)
         held = {k: points[:, k] for k in (position(self.model, name) for name in values)}
         rows = np.zeros(len(points), int)
-        runs = restricted(self.likelihood, self.run.theta[rows], rows, held)
+        runs = restricted(self.likelihood, self.run, rows, held)
         runs.theta[:, list(held)] = points[:, list(held)]
         columns = (column.reshape(shape)[()] for column in runs.theta.T)
         return Profile(

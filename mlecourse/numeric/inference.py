@@ -68,16 +68,25 @@ def covariance(likelihood: Likelihood, runs: Runs, kind: str = "observed") -> np
 
 
 def restricted(
-    likelihood: Likelihood, start: np.ndarray, rows: np.ndarray, held: Mapping[int, Any]
+    likelihood: Likelihood, fitted: Runs, rows: np.ndarray, held: Mapping[int, Any]
 ) -> Runs:
     """The best fits with some parameters held. A value outside its range has likelihood 0."""
-    box, asked = likelihood.box[rows], start.copy()
+    box, start, at = likelihood.box[rows], fitted.theta[rows], list(held)
+    asked = start.copy()
     for k, value in held.items():
         asked[:, k] = value
-    allowed = box.contains(asked)[:, list(held)].all(axis=1)
+    allowed = box.contains(asked)[:, at].all(axis=1)
+    begin = np.where(allowed[:, None], asked, start)
+    if len(at) < start.shape[1]:  # the others start where the parabola puts them, if that is higher
+        cov, near = fitted.cov[rows][:, :, at], nearness(start, box.soft)
+        step = cov @ invert(cov[:, at], fitted.edge[rows][:, at]) @ (begin - start)[:, at, None]
+        ridge = np.clip(move(start, step[:, :, 0], *near), box.low, box.high)
+        ridge[:, at] = begin[:, at]
+        higher = likelihood.value(ridge, rows) > likelihood.value(begin, rows)
+        begin[higher] = ridge[higher]
     for k in held:
-        box = box.holding(k, np.where(allowed, asked[:, k], start[:, k]))
-    runs = search_each(likelihood.holding(held), box, np.where(allowed[:, None], asked, start))
+        box = box.holding(k, begin[:, k])
+    runs = search_each(likelihood.holding(held), box, begin)
     undefined = allowed & (runs.loglik == -np.inf)
     if undefined.any():  # on an end, where only the careful formula has a value
         runs.loglik[undefined] = likelihood.value(asked[undefined], rows[undefined], edges=True)
@@ -89,7 +98,7 @@ def statistic(
     method: str, likelihood: Likelihood, runs: Runs, rows: np.ndarray, held: Mapping[int, Any]
 ) -> np.ndarray:
     """The likelihood ratio or score statistic against held values, for these data sets."""
-    null = restricted(likelihood, runs.theta[rows], rows, held)
+    null = restricted(likelihood, runs, rows, held)
     if method != "score":
         return np.maximum(2 * (runs.loglik[rows] - null.loglik), 0)
     result, possible = np.full(len(rows), np.inf), null.loglik > -np.inf

@@ -1,6 +1,6 @@
 """The log-likelihood of a model for given data, evaluated at a whole batch of points at once."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -30,6 +30,10 @@ class Likelihood:
     rounded: bool = False  # corners and walls are rounded off by ε
     native: frozenset[int] = frozenset()  # parameters that the basis must leave alone
     nodes: int = 64  # for each censored value's integral
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle the data, and leave the compiled programs behind."""
+        return Likelihood, tuple(getattr(self, field.name) for field in fields(Likelihood))
 
     @property
     def x(self) -> np.ndarray:

@@ -181,7 +181,8 @@ def climb(
 
         found = likelihood.derivatives(trial, rows, epsilon)
         # Near a peak the gain can be below the rounding error of the log-likelihood itself.
-        better = (found[:, 0] >= loglik - 1e-4 * near) & (found[:, 0] < 1e90)
+        rise = found[:, 0] - loglik
+        better = (rise >= -1e-4 * near) & (found[:, 0] < 1e90)
         undamped = better & (damping == 0)
         if undamped.all():
             theta, state, before = trial, found, variance
@@ -190,8 +191,11 @@ def climb(
             np.where(better[:, None], trial, theta),
             np.where(better[:, None], found, state),
         )
-        less = damping / 8 * (damping > sizes.min(axis=1) / 30)
-        more = damping + 2 * gain / (np.vecdot(lengths, lengths) + 1e-300)
+        # Change the damping boldly after a needlessly timid step, or one that promised the absurd.
+        timid = (gain < 1e-2) & (rise > 0.9 * gain)
+        less = damping / np.where(timid, 1e4, 8) * (damping > sizes.min(axis=1) / 30)
+        absurdity = np.maximum(gain / (np.abs(loglik) + len(likelihood.x.T)), 2)
+        more = damping + absurdity * gain / (np.vecdot(lengths, lengths) + 1e-300)
         damping, before = np.where(better, less, more), variance * undamped[:, None]
     if len(finished) == 1:
         return finished[0][1]

@@ -1,15 +1,16 @@
 """Carries the optimiser across what is not smooth: edges, walls, kinks and integers."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from .blocks import pick
 from .box import OPEN, SOFT, WALL, Box
 from .likelihood import Likelihood
-from .newton import EXCLUDED, INVALID, LEVEL, PEAK, SPIKE, Runs, climb, diagonal
+from .newton import EXCLUDED, INVALID, LEVEL, PEAK, SPIKE, UNFINISHED, Runs, climb, diagonal
 from .starts import guess
+
+Effort = tuple[int, float]  # the steps and the tolerance of `climb`
 
 TIE = 1e-9  # log-likelihoods this close, relative to their size, are equal
 
@@ -31,51 +32,67 @@ def best(runs: Runs, each: int) -> Runs:
 
 
 def improve(runs: Runs, which: np.ndarray, others: Runs) -> None:
-    """Replace some of the runs by others, where those are better."""
-    better = merit(others) > merit(runs[which])
-    runs[which[better]] = others[better]
+    """Replace each run in `which` by the best of its challengers, if that is better."""
+    order = np.argsort(-merit(others), kind="stable")
+    order = order[np.unique(which[order], return_index=True)[1]]
+    order = order[merit(others)[order] > merit(runs)[which[order]]]
+    runs[which[order]] = others[order]
 
 
-def ascend(likelihood: Likelihood, start: np.ndarray, box: Box, **effort: Any) -> Runs:
+def ascend(
+    likelihood: Likelihood, start: np.ndarray, box: Box, tolerance: float = 1e-4, steps: int = 100
+) -> Runs:
     """A local maximum from each start, whatever the shape of the likelihood."""
-    shape, loose = likelihood.shape, box.low < box.high
-    for k, allowed in enumerate(likelihood.model.params.values()):
-        if allowed.integer and loose[:, k].any() and not effort.get("relaxed", set()) >= {k}:
-            return _integer(likelihood, start, box, k, effort)
-    effort = {name: value for name, value in effort.items() if name != "relaxed"}
-    if shape.breaks and loose[:, shape.bent[0]].any():
+    ranges = enumerate(likelihood.model.params.values())
+    integers = [k for k, r in ranges if r.integer and (box.low < box.high)[:, k].any()]
+    return _rough(likelihood, start, box, integers, (steps, tolerance))
+
+
+def _rough(
+    likelihood: Likelihood, start: np.ndarray, box: Box, integers: list[int], effort: Effort
+) -> Runs:
+    shape = likelihood.shape
+    if integers:
+        return _integer(likelihood, start, box, integers, effort)
+    if shape.breaks and (box.low < box.high)[:, shape.bent[0]].any():
         return _scan(likelihood, start, box, effort)
     return _smooth(likelihood, start, box, effort)
 
 
-def _integer(likelihood: Likelihood, start: np.ndarray, box: Box, k: int, effort: Any) -> Runs:
-    """Let parameter k be any real number, then try the integers on either side of its best."""
+def _integer(
+    likelihood: Likelihood, start: np.ndarray, box: Box, integers: list[int], effort: Effort
+) -> Runs:
+    """Let a parameter be any real number, then try the integers on either side of its best."""
+    k, *others = integers
     box = box.between(k, np.ceil(box.low[:, k]), np.floor(box.high[:, k]))
-    relaxed = ascend(
-        likelihood, start, box, **effort | {"relaxed": {*effort.get("relaxed", ()), k}}
-    )
+    relaxed = _rough(likelihood, start, box, [], effort)
     found = np.flatnonzero(np.isin(relaxed.status, (PEAK, EXCLUDED)))
     if len(found):
         near = (np.floor(relaxed.theta[found, k, None]) + [0, 1]).ravel()
         theta, pairs = relaxed.theta[found].repeat(2, axis=0), box[found].repeat(2)
-        runs = ascend(likelihood, theta, pairs.holding(k, near), **effort)
+        runs = _rough(likelihood, theta, pairs.holding(k, near), others, effort)
         theta[:, k] = near
         runs.loglik[~pairs.contains(theta)[:, k]] = -np.inf
-        runs.flat[:, k] = np.where(ties(runs.loglik[::2], runs.loglik[1::2]), np.nan, 0).repeat(2)
+        tied = ties(runs.loglik[::2], runs.loglik[1::2]) & (
+            runs.theta[::2, k] < runs.theta[1::2, k]
+        )
+        runs.flat[:, k] = np.where(tied, np.nan, 0).repeat(2)
+        runs.loglik[1::2][tied] = -np.inf
         runs.start[:] = start[found].repeat(2, axis=0)
         relaxed[found] = best(runs, 2)
     return relaxed
 
 
-def _smooth(likelihood: Likelihood, start: np.ndarray, box: Box, effort: Any) -> Runs:
+def _smooth(likelihood: Likelihood, start: np.ndarray, box: Box, effort: Effort) -> Runs:
     if likelihood.shape.corner:
         return _rounded(likelihood, start, box)
-    runs = climb(likelihood, start, box, **effort)
-    if effort.get("tolerance", 0) < 1:
+    runs = climb(likelihood, start, box, *effort)
+    if effort[1] < 1:
         _retry_doubtful(likelihood, runs, box)
     if likelihood.shape.walls or likelihood.shape.bent:
         _flat_tops(likelihood, runs, box, effort)
     if (runs.status != PEAK).any():
+        _discount_noise(likelihood, runs, box)
         _reach_closed_ends(likelihood, runs, box, effort)
         stuck = np.flatnonzero((runs.status != PEAK) & (runs.status != INVALID))
         if likelihood.shape.oblique and len(stuck):
@@ -102,6 +119,15 @@ def _retry_doubtful(likelihood: Likelihood, runs: Runs, box: Box) -> None:
         runs.status[which[(again.status != PEAK) | (moved > 1e-3)]] = LEVEL
 
 
+def _discount_noise(likelihood: Likelihood, runs: Runs, box: Box) -> None:
+    """Where huge terms cancel, a height is mostly rounding error, and must not beat a true peak."""
+    which = np.flatnonzero(np.isin(runs.status, (LEVEL, UNFINISHED)))
+    nearby = runs.theta[which, None] * (1 + 1e-15 * np.array([[-3], [-1], [2], [5]]))
+    heights = likelihood.value(nearby.reshape(-1, nearby.shape[2]), box.rows[which].repeat(4))
+    noise = np.abs(heights.reshape(-1, 4) - runs.loglik[which, None])
+    runs.loglik[which] -= 10 * np.where(np.isfinite(noise), noise, 0).max(axis=1)
+
+
 def _land(likelihood: Likelihood, runs: Runs, box: Box) -> None:
     """Put pinned parameters exactly on their ends: the optimiser keeps a hair inside."""
     which = np.flatnonzero((runs.edge & (box.low < box.high)).any(axis=1))
@@ -116,7 +142,7 @@ def _land(likelihood: Likelihood, runs: Runs, box: Box) -> None:
     runs.status[which[loglik == np.inf]] = SPIKE
 
 
-def _flat_tops(likelihood: Likelihood, runs: Runs, box: Box, effort: Any) -> None:
+def _flat_tops(likelihood: Likelihood, runs: Runs, box: Box, effort: Effort) -> None:
     """Where the data leave a parameter a short range, and all of it is as good, take the middle."""
     short = np.isfinite(box.ends).all(axis=1) & (box.low < box.high)
     short &= (box.kinds & WALL > 0).any(axis=1) | np.isin(
@@ -135,7 +161,7 @@ def _flat_tops(likelihood: Likelihood, runs: Runs, box: Box, effort: Any) -> Non
             runs.flat[which, k] = (high - low)[flat] / 2
 
 
-def _reach_closed_ends(likelihood: Likelihood, runs: Runs, box: Box, effort: Any) -> None:
+def _reach_closed_ends(likelihood: Likelihood, runs: Runs, box: Box, effort: Effort) -> None:
     """Try the end itself, where a run levelled off on its way to a soft end that is allowed."""
     distance = np.abs(runs.theta[:, None] - box.ends)
     close = distance < 1e-4 * np.abs(runs.start[:, None] - box.ends)
@@ -195,7 +221,7 @@ def _rounded(likelihood: Likelihood, start: np.ndarray, box: Box) -> Runs:
     return runs
 
 
-def _scan(likelihood: Likelihood, start: np.ndarray, box: Box, effort: Any) -> Runs:
+def _scan(likelihood: Likelihood, start: np.ndarray, box: Box, effort: Effort) -> Runs:
     """Hold the kinked parameter at each kink, coarse to fine, then free it between the best ones."""
     (k,), count = likelihood.shape.bent, len(box)
     values = {name: pick(column, box.rows) for name, column in likelihood.columns.items()}

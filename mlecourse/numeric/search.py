@@ -8,7 +8,7 @@ import numpy as np
 from ..compute import compute
 from .box import Box
 from .likelihood import Likelihood
-from .newton import INVALID, PEAK, SPIKE, UNFINISHED, Runs
+from .newton import EXCLUDED, LEVEL, PEAK, SPIKE, UNFINISHED, Runs, diagonal
 from .rough import ascend, best, improve, merit
 from .starts import guess
 
@@ -46,63 +46,69 @@ def _subsample(likelihood: Likelihood, size: int) -> Likelihood:
     return some
 
 
-def _attempt(
-    likelihood: Likelihood, starts: int, trials: int, rows: int, seed: int, **effort: Any
-) -> Runs:
-    """Runs from fresh starts, found on about `rows` observations and then carried to them all."""
-    box, size = likelihood.box, likelihood.size
+def _attempt(likelihood: Likelihood, starts: int, thorough: bool, tolerance: float) -> Runs:
+    """Runs from fresh starts, found on a subsample and then carried to all the data."""
+    box, size, kernel = likelihood.box, likelihood.size, likelihood.kernel
+    rows = max(96, 25 * box.ends.shape[2]) * (4 if thorough else 1) + 300 * bool(kernel.predictors)
+    steps = 100 if thorough else 60
     if size > 3 * rows and likelihood.weights is None:
         some = _subsample(likelihood, rows if size < 400 * rows else size // 32)
-        rough = effort | {"tolerance": 0.05 if seed else _ROUGH}
-        coarse = _attempt(some, starts, trials, rows, seed, **rough)
+        coarse = _attempt(some, starts, thorough, 0.05 if thorough else _ROUGH)
         found = peaks(coarse, 0.5)
         if len(found.loglik) and coarse.status[merit(coarse).argmax()] == PEAK:
             theta = found.theta[found.loglik > found.loglik[0] - 10 - 0.02 * some.size][:8]
-            runs = ascend(likelihood, theta, box.repeat(len(theta)), **effort)
+            runs = ascend(likelihood, theta, box.repeat(len(theta)), tolerance, steps)
             if (runs.status == PEAK).any():
                 doubts, coarse.loglik[:] = coarse.status != PEAK, -np.inf
                 return runs + coarse[doubts] if doubts.any() else runs
         starts = int(np.clip(_BUDGET // 10 // size, 2, starts))
     if likelihood.shape.breaks:  # a scan tries every kink from each start
-        starts, trials = 2 + starts // 16, trials * 4
-    return ascend(
-        likelihood, guess(likelihood, box, starts, trials, seed), box.repeat(starts), **effort
-    )
+        starts = 2 + starts // 16
+    theta = guess(likelihood, box, starts, 48 if thorough else 32, thorough)
+    runs = ascend(likelihood, theta, box.repeat(starts), tolerance, steps)
+    return _persist(likelihood, runs, starts, tolerance) if thorough else runs
+
+
+def _persist(likelihood: Likelihood, runs: Runs, starts: int, tolerance: float) -> Runs:
+    """Until many runs agree on the best point, vary it: some parameters kept, the rest guessed anew."""
+    box, idle = likelihood.box.repeat(starts), 0
+    for seed in range(2, 10):
+        height = merit(runs).max()
+        agreeing = np.count_nonzero(merit(runs)[:starts] > height - 1e-3)
+        if agreeing >= starts / 5 or idle == (2 if likelihood.kernel.mixes else 4) or starts < 32:
+            break
+        theta = guess(
+            likelihood, box[:1], starts, 32, seed, near=best(runs, len(runs.loglik)).theta
+        )
+        runs += ascend(likelihood, theta, box, tolerance)
+        idle = idle + 1 if merit(runs).max() < height + 1e-3 else 0
+    # A long, curved valley takes many steps.
+    for steps in (300, 2000):
+        order = np.argsort(-merit(runs), kind="stable")
+        slow = order[runs.status[order] == UNFINISHED][:4]
+        if len(slow) and (slow[0] == order[0] or steps < 1000 and agreeing < starts / 5):
+            steps = int(np.clip(_BUDGET * 10 // likelihood.size, 100, steps))
+            further = ascend(likelihood, runs.theta[slow], box[: len(slow)], tolerance, steps)
+            runs[slow] = replace(further, start=runs.start[slow])
+    return runs
 
 
 def search(likelihood: Likelihood, start: dict[str, float] | None = None) -> Runs:
     """All the runs made for one data set. The answer is the one with the greatest merit."""
-    kernel, n = likelihood.kernel, likelihood.x.shape[-1]
-    p, direct = len(likelihood.model.params), len(kernel.direct)
-    rows = max(96, 25 * p) + 300 * bool(kernel.predictors)
-    effort = {"tolerance": float(np.interp(likelihood.size, [1e3, 1e4, 1e6], [1e-4, 4e-3, 2e-2]))}
-    hard = kernel.mixes or (direct >= 3 and bool(kernel.nonlinear)) or direct >= 4
-    runs = None
-    if not hard:
-        runs = _attempt(
-            likelihood, 4 if n > 30 or kernel.reduced else 16, 32, rows, 0, steps=60, **effort
-        )
-        agreed = len(runs.loglik) == 1 or len(peaks(runs).loglik) == 1
-        if agreed and (runs.status == PEAK).all() and start is None:
-            return runs
-    if runs is None or not agreed or (runs.status != PEAK).any():
-        more = _attempt(likelihood, 96 if hard else 32, 48, 4 * rows, 1, **effort)
-        runs = more if runs is None else runs + more
+    kernel, direct = likelihood.kernel, len(likelihood.kernel.direct)
+    # Many data make a peak a near-perfect parabola, so fewer steps give the same digits.
+    tolerance = float(np.interp(likelihood.size, [1e3, 1e4, 1e6], [1e-4, 4e-3, 2e-2]))
+    if kernel.mixes or direct >= (3 if kernel.nonlinear else 4):
+        runs = _attempt(likelihood, 96, True, tolerance)
+    else:
+        few = len(likelihood.x) <= 30 and not kernel.reduced or kernel.nonlinear
+        runs = _attempt(likelihood, 16 if few else 4, False, tolerance)
+        if (runs.status != PEAK).any() or len(runs.loglik) > 1 and len(peaks(runs).loglik) > 1:
+            runs += _attempt(likelihood, 32, True, tolerance)
     if start is not None:
-        theta = best(runs, len(runs.loglik)).start[0]
-        theta = np.array(
-            [[start.get(name, v) for name, v in zip(likelihood.model.params, theta, strict=True)]]
-        )
-        runs = ascend(likelihood, theta, likelihood.box, steps=300, **effort) + runs
-    leaders = np.argsort(-merit(runs), kind="stable")[:4]
-    slow = leaders[runs.status[leaders] == UNFINISHED]
-    if len(slow) and runs.status[leaders[0]] != PEAK:  # a long, curved valley takes many steps
-        steps = int(np.clip(_BUDGET * 10 // likelihood.size, 100, 2000))
-        further = ascend(
-            likelihood, runs.theta[slow], likelihood.box.repeat(len(slow)), steps=steps, **effort
-        )
-        further.start = runs.start[slow]
-        runs[slow] = further
+        own = dict(zip(likelihood.model.params, best(runs, len(runs.loglik)).start[0], strict=True))
+        theta = np.array([list((own | start).values())])
+        runs = ascend(likelihood, theta, likelihood.box, tolerance, 1000) + runs
     if kernel.mixes and not likelihood.model.support.integer:
         _pass_over_needles(likelihood, runs)
     return runs
@@ -131,17 +137,28 @@ def _pass_over_needles(likelihood: Likelihood, runs: Runs) -> None:
 def search_each(likelihood: Likelihood, box: Box, start: np.ndarray, starts: int = 0) -> Runs:
     """One run for each search of a batch: from its start, and from guesses wherever that fails.
 
-    Where several modes are to be expected, `starts` more guesses are tried for every search.
+    Where several modes are to be expected, `starts` more guesses are made for every search.
     """
-    runs = ascend(likelihood, start, box, tolerance=1e-3 if len(box) > 100 else 1e-4)
-    for seed, count in enumerate((starts or 3, 24)):
-        failed = (
-            runs.status != PEAK if seed == 0 else np.isin(runs.status, (INVALID, UNFINISHED, SPIKE))
-        )
-        failed &= (box.low < box.high).any(axis=1)
-        which = np.flatnonzero(failed | (starts > 0 and seed == 0))
-        for first in range(0, len(which), 500):
-            some = which[first : first + 500]
-            theta = guess(likelihood, box[some], count, 10 if starts and seed == 0 else 24, seed)
-            improve(runs, some, best(ascend(likelihood, theta, box[some].repeat(count)), count))
+    runs = ascend(likelihood, start, box, 1e-3 if len(box) > 100 else 1e-4)
+    loose = (box.low < box.high).any(axis=1)
+    for which in _pieces(loose & (starts > 0)):
+        theta = guess(likelihood, box[which], starts, 10)
+        owners = which.repeat(starts)
+        if theta.shape[1] <= 2:  # then guesses are good, and only a surprisingly high one matters
+            drop = runs.loglik[owners] - likelihood.value(theta, box.rows[owners])
+            distance = np.square(theta - runs.theta[owners]) / diagonal(runs.cov)[owners]
+            surprising = (drop < 5) & (distance.sum(axis=1) > 2.5 * drop)
+            theta, owners = theta[surprising], owners[surprising]
+        if len(owners):
+            improve(runs, owners, ascend(likelihood, theta, box[owners]))
+    for seed, count in enumerate((3, 24)):
+        settled = np.isin(runs.status, (PEAK, EXCLUDED, LEVEL if seed else PEAK))
+        for which in _pieces(loose & ~settled):
+            theta, owners = guess(likelihood, box[which], count, 24, seed), which.repeat(count)
+            improve(runs, owners, ascend(likelihood, theta, box[owners]))
     return runs
+
+
+def _pieces(wanted: np.ndarray) -> list[np.ndarray]:
+    which = np.flatnonzero(wanted)
+    return [which[first : first + 1000] for first in range(0, len(which), 1000)]

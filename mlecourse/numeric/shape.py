@@ -10,7 +10,7 @@ from sympy.core.relational import Relational
 
 from ..compute import Values, compute
 from ..model import Model
-from .translation import with_branches
+from .translation import weight_of, with_branches
 
 
 @dataclass(frozen=True)
@@ -93,6 +93,13 @@ def _walls(model: Model) -> tuple[Wall, ...]:
     logged = [f.args[0] for f in sp.ordered(model.logpdf.atoms(sp.log))]
     logged = [u for u in logged if u.has(*model.theta) and not u.has(model.x, sp.exp, sp.erf)]
     logged = [u for u in logged if any(s.name in model.covariates for s in u.free_symbols)]
+    terms = [
+        t
+        for f in sp.ordered(model.logpdf.atoms(sp.log))
+        if f.args[0].is_Add
+        for t in f.args[0].args
+    ]
+    logged += [w for term in terms if (w := weight_of(model, term)) != 1]
     for slack in [*model.constraints, *(u for u in logged if model.sign(u) != 1)]:
         found.append((slack, True, 0, False))
     return tuple(Wall(*wall, _line(model, wall[0])) for wall in found)

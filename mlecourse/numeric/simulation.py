@@ -219,18 +219,23 @@ def _batch(model: Model, x: np.ndarray, covariates: Mapping[str, Any]) -> Likeli
 
 
 def _pilot(likelihood: Likelihood) -> tuple[np.ndarray, int]:
-    """From a close look at a few samples: a typical estimate, and how many guesses each one needs."""
-    few = likelihood.box[: max(1, min(24, 20_000 // likelihood.x.shape[-1]))]
-    each = 2 if likelihood.shape.bent else 8
-    runs = ascend(likelihood, guess(likelihood, few, each, 3), few.repeat(each))
+    """From a close look at a few samples: a typical estimate, and the guesses that each needs."""
+    n, p, bent = likelihood.x.shape[-1], len(likelihood.model.params), likelihood.shape.bent
+    few, each = likelihood.box[: max(1, min(16, 10_000 // n))], 2 if bent else 6
+    runs = ascend(likelihood, guess(likelihood, few, each, 4), few.repeat(each), steps=40)
     tops = best(runs, each)
-    several = any(
-        len(peaks(runs[k : k + each]).loglik) > 1 for k in range(0, len(runs.loglik), each)
-    )
-    typical = np.median(
-        tops.theta[tops.status == PEAK] if (tops.status == PEAK).any() else tops.start, axis=0
-    )
-    return typical, 12 if likelihood.kernel.mixes else 8 * (several and not likelihood.shape.bent)
+    found = tops.theta[tops.status == PEAK]
+    typical = np.median(found if len(found) else tops.start, axis=0)
+    if bent or likelihood.kernel.mixes:
+        return typical, 0 if bent else 12
+    if not (
+        likelihood.kernel.reduced or likelihood.model.covariates or likelihood.censored is not None
+    ):
+        tiny = likelihood.part(slice(3 * p + 1))  # several modes show soonest in the least data
+        few = tiny.box[:24]
+        runs += ascend(tiny, guess(tiny, few, each, 2), few.repeat(each), steps=24)
+    groups = (runs[k : k + each] for k in range(0, len(runs.loglik), each))
+    return typical, 8 * any(len(peaks(group).loglik) > 1 for group in groups)
 
 
 @np.errstate(all="ignore")

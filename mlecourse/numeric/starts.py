@@ -76,13 +76,18 @@ def _inside(values: np.ndarray, box: Box, dice: np.ndarray) -> np.ndarray:
     return np.where(fits, values, between)
 
 
-def guess(likelihood: Likelihood, box: Box, starts: int, trials: int, seed: int = 0) -> np.ndarray:
-    """Starts (B * starts, p) for each search. Each is the best of its own `trials`, so they vary."""
+def guess(
+    likelihood: Likelihood, box: Box, starts: int, trials: int, seed: int = 0, near: Any = None
+) -> np.ndarray:
+    """Starts (B * starts, p) for each search. Each is the best of its own `trials`, so they vary.
+
+    Given a point to be `near`, each start keeps a random part of it.
+    """
     model, count, p = likelihood.model, len(box), box.ends.shape[2]
     some = likelihood
     if likelihood.x.shape[-1] > 4000:
         some = likelihood.part(slice(None, None, likelihood.x.shape[-1] // 2000))
-    x, dice = some.responses(box.rows), _dice(starts * trials, p, seed)
+    x, dice = some.responses(box.rows), _dice(starts * trials, p, int(seed))
     pool = _pool(some, x)
     values = pool[:, (dice[0] * pool.shape[1]).astype(int)]
     if seed:  # off the landmarks, so that a second attempt covers new ground
@@ -92,6 +97,12 @@ def guess(likelihood: Likelihood, box: Box, starts: int, trials: int, seed: int 
         at = [k for k, _ in terms]
         values[:, :, at] = _coefficients(design, x, values[:, :, at[0]], dice[:, :, at][::-1])
     points = _inside(values, box, dice).reshape(-1, p)
+    if near is not None:
+        rolls = _dice(starts, p, seed + 100)
+        kept = (rolls[0] < rolls[1, :, :1] ** 0.7) & (
+            rolls[0] < rolls[0].max(axis=1, keepdims=True)
+        )
+        points = np.where(kept.repeat(trials, axis=0), near, points)
     loglik = likelihood.value(points, box.rows.repeat(starts * trials))
     best = np.where(loglik < np.inf, loglik, -np.inf).reshape(-1, trials).argmax(axis=1)
     return points[best + trials * np.arange(count * starts)]

@@ -124,9 +124,9 @@ class Transformed(Tabular):
     def _ratio(self, value: float, unit: float) -> float:
         """2(ℓ̂ - ℓ) with the formula held at a value, by the method of multipliers."""
         fit, theta, target = self.fit, self.fit.run.theta, value
-        known = {name: getattr(fit.likelihood, name) for name in Likelihood.__dataclass_fields__}
+        data = fit.likelihood.__reduce__()[1]
         for stiffness in np.array([10, 1e2, 1e2, 1e3, 1e3, 1e4, 1e4, 1e6, 1e8]) / unit**2:
-            tethered = _Tethered(**known, formula=self._at, targets=target, stiffness=stiffness)
+            tethered = _Tethered(*data, formula=self._at, targets=target, stiffness=stiffness)
             run = ascend(tethered, theta, tethered.box)
             theta = run.theta
             miss = self._at(theta)[0][0] - value

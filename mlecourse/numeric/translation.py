@@ -161,9 +161,26 @@ class Translation:
                 return self._log(size).then(fn.softplus if sign > 0 else fn.log_complement) + scale
             if not (_is_steep(u) and u.is_Add):
                 return self(u).then(np.log1p) + scale
-        if _is_steep(expr) and all(self.model.sign(term) == 1 for term in expr.args):
-            return reduce(lambda a, b: a.then(fn.log_sum, b), map(self._log, expr.args))
+        if _is_steep(expr) and all(
+            self.model.sign(t / weight_of(self.model, t)) == 1 for t in expr.args
+        ):
+            weights = [weight_of(self.model, term) for term in expr.args]
+            logs = [
+                self._log(t / w) + self(w).then(np.log)
+                for t, w in zip(expr.args, weights, strict=True)
+            ]
+            return reduce(lambda a, b: a.then(fn.log_sum, b), logs)
         return None
+
+
+def weight_of(model: Model, term: sp.Expr) -> sp.Expr:
+    """The factor 1 - p - q of a mixture's last component, which must not be negative; else 1."""
+    for factor in sp.Mul.make_args(term):
+        constant, rest = factor.as_coeff_Add()
+        shares = [-share for share in sp.Add.make_args(rest)]
+        if constant == 1 and len(shares) > 1 and set(shares) <= set(model.theta):
+            return factor
+    return sp.S.One
 
 
 def _is_steep(expr: sp.Expr) -> bool:

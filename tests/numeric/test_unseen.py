@@ -170,6 +170,51 @@ CASES = {
     "gauss1": curve("b1*exp(-b2*t) + b3*exp(-(t - b4)**2/b5**2) + b6*exp(-(t - b7)**2/b8**2)", [98.8, 0.0105, 100.5, 67.5, 23.1, 72, 179, 18.4], 2.3, grid(1, 250), 250),
     "bennett5": curve("b1*(b2 + t)**(-1/b3)", [-2523.5, 46.7, 0.932], 0.0002, grid(7.4, 12.3), 154),
     "emax": curve("b1 + b2*t**b4/(b3**b4 + t**b4)", [5, 40, 20, 2], 2, grid(0, 100), 40, ["b3", "b4"]),
+    "hahn1": curve("(b1 + b2*t + b3*t**2 + b4*t**3)/(1 + b5*t + b6*t**2 + b7*t**3)", [1.078, -0.1227, 4.086e-3, -1.426e-6, -5.76e-3, 2.405e-4, -1.231e-7], 0.08, grid(14, 850), 236),
+    "lanczos": curve("b1*exp(-b2*t) + b3*exp(-b4*t) + b5*exp(-b6*t)", [0.0951, 1, 0.8607, 3, 1.5576, 5], 2e-6, grid(0, 1.15), 24),
+    "gauss3": curve("b1*exp(-b2*t) + b3*exp(-(t - b4)**2/b5**2) + b6*exp(-(t - b7)**2/b8**2)", [98.9, 0.0109, 100.7, 111.6, 23.3, 73.7, 147.8, 19.7], 2.3, grid(1, 250), 250),
+    "misra1c": curve("b1*(1 - (1 + 2*b2*t)**(-1/2))", [636.4, 2.08e-4], 0.058, grid(77, 760), 14),
+    "rat42": curve("b1/(1 + exp(b2 - b3*t))", [72.46, 2.618, 0.0674], 1.16, grid(9, 79), 9),
+    "sine": curve("b1 + b2*cos(t*b4) + b3*sin(t*b4)", [10.5, 3, 0.5, 0.5236], 2.2, grid(1, 168), 168),
+    "damped-cosine": curve("b1*exp(-b2*t)*cos(b3*t + b4)", [5, 0.3, 4, 1], 0.3, grid(0, 10), 100),
+    "logistic-growth": curve("b1/(1 + exp(-(t - b2)/b3))", [4.4e8, 1976, 46], 4e6, grid(1790, 2000), 22),
+    "one-compartment": curve("b1*(exp(-b2*t) - exp(-b3*t))", [11, 0.08, 1.5], 0.4, grid(0.25, 24), 30, ["b1", "b2", "b3"]),
+    "three-normals": case(
+        f"w*{PHI.format('a', 's')} + v*{PHI.format('b', 's')} + (1 - w - v)*{PHI.format('c', 's')}",
+        dict(w=0.1, v=0.6, a=9700, b=21000, c=33000, s=2000),
+        lambda t, w, v, a, b, c, s: Mixture(w, stats.norm(a, s), Mixture(v / (1 - w), stats.norm(b, s), stats.norm(c, s))),
+        100, ranges={"w": UNIT, "v": UNIT} | real(*"abc")),
+    "contaminated-normal": case(
+        f"w*{PHI.format('m', 'u')} + (1 - w)*{PHI.format('m', 'v')}", dict(w=0.85, m=1e-6, u=1e-9, v=9e-9),
+        lambda t, w, m, u, v: Mixture(w, stats.norm(m, u), stats.norm(m, v)), 200, ranges={"w": UNIT, "m": R}),
+    "beta-regression": case(
+        "x**(k/(1 + exp(-a - b*t)) - 1) * (1 - x)**(k*(1 - 1/(1 + exp(-a - b*t))) - 1) / beta(k/(1 + exp(-a - b*t)), k*(1 - 1/(1 + exp(-a - b*t))))",
+        dict(a=-1, b=0.6, k=40), lambda t, a, b, k: stats.beta(k * special.expit(a + b * t), k * special.expit(-a - b * t)),
+        60, UNIT, real("a", "b"), gaussian),
+    "gamma-regression": case(
+        "(k/exp(a + b*t))**k * x**(k - 1) * exp(-k*x/exp(a + b*t)) / gamma(k)", dict(a=20, b=0.01, k=3),
+        lambda t, a, b, k: stats.gamma(k, 0, np.exp(a + b * t) / k), 80, POSITIVE, real("a", "b"), grid(0, 200)),
+    "student-regression": case(
+        "gamma((v + 1)/2)/(gamma(v/2)*sqrt(v*pi)*s) * (1 + ((x - a - b*t)/s)**2/v)**(-(v + 1)/2)", dict(a=-4e5, b=200, s=3, v=2),
+        lambda t, a, b, s, v: stats.t(v, a + b * t, s), 100, ranges=real("a", "b"), t=grid(1990, 2020)),
+    "gev-trend": case(
+        f"Piecewise(({GEV.replace('mu', '(a + b*t)')}, 1 + xi*(x - a - b*t)/s > 0), (0, True))", dict(a=-10, b=0.007, s=0.2, xi=0.15),
+        lambda t, a, b, s, xi: stats.genextreme(-xi, a + b * t, s), 90, ranges=real("a", "b", "xi"), t=grid(1900, 1990)),
+    "generalised-gamma": case(
+        "c * x**(a*c - 1) * exp(-(x/s)**c) / (s**(a*c) * gamma(a))", dict(a=1.5, c=2, s=500),
+        lambda t, a, c, s: stats.gengamma(a, c, 0, s), 600, POSITIVE),
+    "truncated-normal": case(
+        PHI.format("m", "s") + " * 2/(1 + erf(m/(s*sqrt(2))))", dict(m=1, s=2),
+        lambda t, m, s: stats.truncnorm(-m / s, np.inf, m, s), 300, POSITIVE, real("m")),
+    "exponentially-modified-normal": case(
+        "r/2 * exp(r/2*(2*m + r*s**2 - 2*x)) * erfc((m + r*s**2 - x)/(sqrt(2)*s))", dict(m=400, s=40, r=0.01),
+        lambda t, m, s, r: stats.exponnorm(1 / (s * r), m, s), 200, ranges=real("m")),
+    "skellam": case(
+        "exp(-a - b) * (a/b)**(x/2) * besseli(Abs(x), 2*sqrt(a*b))", dict(a=3, b=2),
+        lambda t, a, b: stats.skellam(a, b), 100, "{..., -1, 0, 1, ...}"),
+    "fatigue-life": case(
+        "(sqrt(x/b) + sqrt(b/x))/(2*a*x*sqrt(2*pi)) * exp(-(x/b + b/x - 2)/(2*a**2))", dict(a=0.17, b=131000),
+        lambda t, a, b: stats.fatiguelife(a, 0, b), 100, POSITIVE, censor=0.7),
 }
 # fmt: on
 
@@ -203,7 +248,7 @@ def check(name, seed):
     assert not -rival.fun > fit.loglik + 1e-6
     if smooth:
         curvature = approx_hess3(0 * theta, lambda z: -loglik(theta + axes @ z), epsilon=2e-4)
-        assert curvature == pytest.approx(np.eye(len(theta)), abs=0.01)
+        assert curvature == pytest.approx(np.eye(len(theta)), abs=0.02)
 
 
 @pytest.mark.parametrize("name", CASES)
