@@ -125,6 +125,7 @@ class _Terms:
     """What both printers do alike."""
 
     _print: Any
+    _relation: Any
 
     def _terms(self, terms: list[sp.Expr]) -> str:
         signed = [
@@ -142,12 +143,24 @@ class _Terms:
         whole = _over_common_divisor(expr)
         return self._terms(ordered_terms(expr)) if whole.is_Add else self._print(whole)
 
+    def _print_Relational(self, expr: sp.Rel) -> str:
+        backwards = expr.rhs.is_Indexed and not expr.lhs.has(sp.Indexed)
+        return self._relation(expr.reversed if backwards else expr)
+
     def _print_loggamma(self, expr: sp.Expr, **power: str) -> str:
         inner = sp.gamma(expr.args[0], evaluate=False)
         return self._print(sp.log(inner, evaluate=False), **power)
 
 
 class _Plain(_Terms, StrPrinter):
+    def _relation(self, expr: sp.Rel) -> str:
+        return f"{self._print(expr.lhs)} {expr.rel_op} {self._print(expr.rhs)}"
+
+    def _print_OrderStatistic(self, expr: sp.Expr) -> str:
+        term, rank = map(self._print, expr.args)
+        name = {"1": "smallest", "n": "largest"}.get(rank)
+        return f"{name}({term})" if name else f"order_statistic({term}, {rank})"
+
     def _print_Mul(self, expr: sp.Expr) -> str:
         top, bottom = (
             [self._bracketed(f) if f.is_Add else self._print(f) for f in side]
@@ -268,9 +281,10 @@ class _Latex(_Terms, LatexPrinter):
         return f"{'-' * is_subtracted(power)}{self._factors(top)}/{self._factors(bottom)}"
 
     def _print_ExpBase(self, expr: sp.Expr, exp: Any = None) -> str:
-        if _is_short(expr):
-            return f"e^{{{self._exponent(expr.args[0])}}}"
-        return rf"\exp{self._bracketed(expr.args[0])}"
+        z = expr.args[0]
+        for bracket in (f for f in z.args if z.is_Mul and f.is_Add and _data_first(f) != f):
+            z = sp.Mul(-1, -bracket, z / bracket)  # -(x - μ)/σ, which SymPy holds as (μ - x)/σ
+        return f"e^{{{self._exponent(z)}}}" if _is_short(expr) else rf"\exp{self._bracketed(z)}"
 
     def _print_log(self, expr: sp.Expr, exp: Any = None) -> str:
         z = expr.args[0]
@@ -314,6 +328,14 @@ class _Latex(_Terms, LatexPrinter):
 
     def _print_Indicator(self, expr: sp.Expr, exp: Any = None) -> str:
         return rf"\mathbf{{1}}{self._bracketed(expr.args[0])}"
+
+    _relation = LatexPrinter._print_Relational
+
+    def _print_OrderStatistic(self, expr: sp.Expr, exp: Any = None) -> str:
+        term, rank = map(self._print, expr.args)
+        if name := {"1": r"\min", "n": r"\max"}.get(rank):
+            return rf"{name}_{{i}} {_brackets(term)}"
+        return f"{term.removesuffix('_{i}')}_{{({rank})}}"
 
     def _print_And(self, expr: sp.Basic) -> str:
         word = rf" \text{{ {type(expr).__name__.lower()} }} "

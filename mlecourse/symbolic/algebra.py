@@ -1,5 +1,6 @@
 """A small, predictable algebra: it tidies formulas, and solves equations of degree 1 or 2."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 
@@ -7,15 +8,13 @@ import numpy as np
 import sympy as sp
 from scipy import special
 
-from ..compute import UFUNCS
 from ..logarithm import Sign
 from ..typeset import is_subtracted
-from .statistics import Statistic, depends, hides, put
+from .statistics import hides, put
 
 MAX_SIZE = 400  # no algebra is tried on a formula with more nodes, so that none takes long
-MAX_TERMS = 600  # nor on one that could have more terms when multiplied out
+MAX_TERMS = 1500  # nor on one that could have more terms when multiplied out
 
-UFUNCS.update({sp.erfinv: special.erfinv, sp.atan2: np.arctan2, sp.Mod: np.mod})
 _INVERSES: dict[type, Callable[[sp.Expr], sp.Expr]] = {
     sp.exp: sp.log,
     sp.log: sp.exp,
@@ -97,7 +96,7 @@ def _rational(expr: sp.Expr, change: Callable[[sp.Expr], sp.Expr]) -> sp.Expr:
 
 
 def _is_small(hidden: sp.Expr) -> bool:
-    return all(max(_terms(f)) <= 40 * MAX_TERMS for f in sp.Mul.make_args(hidden))
+    return all(max(_terms(f)) <= MAX_TERMS for f in sp.Mul.make_args(hidden))
 
 
 def _factor(hidden: sp.Expr) -> sp.Expr:
@@ -107,7 +106,8 @@ def _factor(hidden: sp.Expr) -> sp.Expr:
         base, power = factor.as_base_exp()
         if base.is_Add:
             base = sp.expand(base)
-            base = sp.factor(base) if len(base.args) <= 40 else sp.factor_terms(base)
+            short = len(base.args) <= 40 and len(base.args) * len(base.free_symbols) <= 200
+            base = sp.factor(base) if short else sp.factor_terms(base)
         factors += [f**power for f in sp.Mul.make_args(base)]
     return sp.Mul(*factors)
 
@@ -140,14 +140,28 @@ def _distribute(expr: sp.Expr) -> sp.Expr:
 
 def tidy(expr: sp.Expr, sign: Sign) -> sp.Expr:
     """The shortest of a few forms of a formula."""
-    if expr.is_Atom:
+    if expr.is_Atom or isinstance(expr, sp.Piecewise | sp.Max | sp.Min):
         return expr
-    if isinstance(expr, sp.Piecewise | sp.Max | sp.Min):
-        return expr
+    inner = {f: f.func(tidy(f.args[0], sign)) for f in expr.atoms(sp.log) if size(f) > 5}
+    inner |= {p: tidy(p.base, sign) ** p.exp for p in expr.atoms(sp.Pow) if not p.exp.is_Integer}
+    expr = expr.xreplace(inner)
     forms = [factored(expr), _rational(expr, sp.factor_terms), expr]
     if size(forms[0]) < 60:
         forms.append(expanded(forms[0]))
     return min((oriented(form, sign) for form in forms), key=_awkwardness)
+
+
+def collected(expr: sp.Expr, unknown: sp.Symbol) -> sp.Expr:
+    """A product with each bracket arranged by powers of the unknown, where that is shorter."""
+
+    def arrange(factor: sp.Expr) -> sp.Expr:
+        groups = defaultdict(list)
+        for term in sp.Add.make_args(factor):
+            coefficient, power = term.as_independent(unknown, as_Add=False)
+            groups[power].append(coefficient)
+        return min(factor, sp.Add(*(sp.Add(*c) * p for p, c in groups.items())), key=size)
+
+    return sp.Mul(*map(arrange, sp.Mul.make_args(expr)))
 
 
 def _awkwardness(expr: sp.Expr) -> int:
@@ -178,12 +192,9 @@ def oriented(expr: sp.Expr, sign: Sign) -> sp.Expr:
             factors.append(-factor)
         else:
             factors.append(factor)
-    for k in free:  # a bracket of either sign takes up a minus, unless it reads worse for it
+    for k in free:  # a bracket of either sign can take up a minus
         base, power = factors[k].as_base_exp()
-        data = [term for term in base.args if term.has(sp.Indexed, Statistic)]
-        if all(map(is_subtracted, base.args)) or (
-            side < 0 and (not data or any(map(is_subtracted, data)))
-        ):
+        if side < 0 or all(map(is_subtracted, base.args)):
             factors[k], side = (-base) ** power, -side
     return sp.Mul(side, *factors, sp.exp(exponent))
 
@@ -239,7 +250,13 @@ def _quadratic(coefficients: list[sp.Expr]) -> list[sp.Expr]:
     for factor in sp.Mul.make_args(factored(b**2 - 4 * a * c)):
         base, power = factor.args if factor.is_Pow and factor.exp.is_Integer else (factor, 1)
         outside, inside = outside * base ** (power // 2), inside * base ** (power % 2)
-    return [(-b + side * outside * sp.sqrt(inside)) / (2 * a) for side in (1, -1)]
+    radical = min(outside * _sqrt(inside), _sqrt(b**2 - 4 * a * c), key=size)
+    return [(-b + side * radical) / (2 * a) for side in (1, -1)]
+
+
+def _sqrt(expr: sp.Expr) -> sp.Expr:
+    number, rest = expr.primitive()
+    return sp.sqrt(number) * sp.sqrt(rest)
 
 
 def _real_roots(value: sp.Expr, k: int, of: sp.Expr) -> list[sp.Expr]:
@@ -296,12 +313,21 @@ def solutions(
         return
     ways = [
         (max(map(size, found)) * len(found), k, j, found)
-        for k, equation in enumerate(equations)
+        for k, equation in sorted(enumerate(equations), key=lambda pair: size(pair[1]))[:3]
         for j, unknown in enumerate(unknowns)
-        if depends(equation, [unknown]) and (found := roots(equation, unknown))
+        if size(equation) < MAX_SIZE / 2 and (found := roots(equation, unknown))
     ]
-    for _, k, j, found in sorted(ways, key=lambda way: way[:3])[:2]:
+    for _, k, j, found in sorted(ways, key=lambda way: way[:3])[: 2 if len(unknowns) < 4 else 1]:
         for root in found:
             rest = [put(e, {unknowns[j]: root}) for e in equations[:k] + equations[k + 1 :]]
             for others in solutions(rest, unknowns[:j] + unknowns[j + 1 :]):
                 yield {unknowns[j]: put(root, others), **others}
+
+
+def step(logpdf: sp.Expr, k: sp.Symbol) -> sp.Expr:
+    """A log-density at k less its value at k - 1, using Γ(z + 1) = zΓ(z)."""
+    gammas = {f: f.args[0] for f in logpdf.atoms(sp.loggamma)}
+    gammas |= {f: f.args[0].args[0] for f in logpdf.atoms(sp.log) if f.args[0].func == sp.gamma}
+    before = {f: f - sp.log(z - 1) for f, z in gammas.items() if z.diff(k) == 1}
+    before |= {f: f + sp.log(z) for f, z in gammas.items() if z.diff(k) == -1}
+    return expanded(logpdf - logpdf.xreplace({**before, k: k - 1}))

@@ -1,7 +1,7 @@
 """Maximises the likelihood over one parameter, from the sign of its slope."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, Literal
 
 import numpy as np
@@ -9,7 +9,7 @@ import sympy as sp
 
 from ..model import Model
 from ..notation import n
-from .algebra import expanded, factored, oriented, roots, tidy
+from .algebra import collected, factored, oriented, roots, step, tidy
 from .statistics import (
     ONE,
     Indicator,
@@ -17,13 +17,17 @@ from .statistics import (
     average,
     columns,
     depends,
+    derivative,
+    domain,
     put,
     reopened,
     separated,
     statistic,
 )
 from .trials import Trials, trials
+from .writing import recounted, simplest
 
+Bounds = tuple[sp.Expr, ...]
 Kind = Literal[
     "root", "rising", "falling", "flat", "quantile", "ratio", "compared", "joint", "edge"
 ]
@@ -43,8 +47,9 @@ class Estimate:
     slope: sp.Expr = sp.S.Zero
     root: sp.Expr | None = None
     others: tuple[sp.Expr, ...] = ()
-    lower: tuple[sp.Expr, ...] = ()
-    upper: tuple[sp.Expr, ...] = ()
+    lower: Bounds = ()
+    upper: Bounds = ()
+    ties: tuple[sp.Expr, ...] = ()  # other values that are always just as good
 
 
 @dataclass(frozen=True)
@@ -89,18 +94,19 @@ class Coordinate:
     @cached_property
     def slope(self) -> sp.Expr:
         """The derivative of the log-likelihood, divided by n."""
-        mean = self._mean(lambda logpdf: logpdf.diff(self.parameter))
-        return oriented(factored(mean), self.trials.sign)
+        mean = self._mean(lambda logpdf: derivative(logpdf, self.parameter))
+        mean = recounted(collected(factored(mean), self.parameter), self.model)
+        return oriented(mean, self.trials.sign)
 
     def best(self) -> Estimate | None:
-        if (bounds := self._bounds()) is None:
+        if domain(self.model) is not sp.true or (bounds := self._bounds()) is None:
             return None
         start = Estimate(self.parameter, "root", None, self.slope, None, (), *bounds)
         if self.parameter.is_integer:
             return self._monotone(start) or self._by_ratio(start) or self._by_trying(start)
         return self._monotone(start) or self._by_quantile(start) or self._by_root(start)
 
-    def _bounds(self) -> tuple[tuple[sp.Expr, ...], ...] | None:
+    def _bounds(self) -> list[Bounds] | None:
         """The lower and the upper bounds that can be attained, from the data and from the range."""
         theta, allowed = self.parameter, self.model.params[self.parameter.name]
         sides: dict[int | None, list[sp.Expr]] = {1: [], -1: []}
@@ -128,10 +134,12 @@ class Coordinate:
                 return None
         sides[1] += [allowed.low] * allowed.closed_low
         sides[-1] += [allowed.high] * allowed.closed_high
-        return tuple(
-            tuple(a for a in found if all(self.trials.sign(b - a) != side for b in found if b != a))
-            for side, found in sides.items()
-        )
+        for side, bounds in sides.items():  # drop each bound that the others make needless
+            for bound in [*reversed(bounds)] if len(bounds) > 1 else []:
+                rest = [self.trials(b) * side for b in bounds if b is not bound]
+                if rest and not np.any(side * self.trials(bound) > reduce(np.fmax, rest)):
+                    bounds.remove(bound)
+        return [tuple(bounds) for bounds in sides.values()]
 
     def _monotone(self, start: Estimate) -> Estimate | None:
         """A likelihood that only rises, or only falls, is greatest at a bound."""
@@ -147,12 +155,15 @@ class Coordinate:
         signs = np.where(self.trials.valid, self.trials.signs(start.slope), 0)
         if np.any(signs > 0) == np.any(signs < 0):
             return None
-        if np.any(signs > 0):
-            return replace(start, kind="rising", formula=high if start.upper else None)
-        return replace(start, kind="falling", formula=low if start.lower else None)
+        kind, end = ("rising", high) if np.any(signs > 0) else ("falling", low)
+        if not end.is_infinite:
+            return replace(start, kind=kind, formula=end)
+        # No rival can refute "there is no maximum", so say it only if the formula shows it.
+        evident = not any(f.is_Add and f.atoms(Statistic) for f in sp.Mul.make_args(start.slope))
+        return replace(start, kind=kind) if evident else None
 
     def _by_root(self, start: Estimate) -> Estimate | None:
-        found = [tidy(root, self.trials.sign) for root in roots(start.slope, self.parameter)]
+        found = [simplest(root, self.model) for root in roots(start.slope, self.parameter)]
         if self.model.params[self.parameter.name].low == 0:  # an angle, counted from 0 to 2π
             found = [sp.Mod(r, 2 * sp.pi) if isinstance(r, sp.atan2) else r for r in found]
         for root in found:
@@ -177,30 +188,36 @@ class Coordinate:
         signs = np.where(self.trials.valid, self.trials.signs(slope), 0)
         turns = np.logical_or.accumulate(signs > 0, axis=1) & (signs < 0)
         wrong = np.where(inside, self._wrong_way(slope, value), turns)
-        return bool(np.any(inside & self.trials.valid) and not np.any(wrong))
+        seen = np.any(inside & self.trials.valid) or not np.any(self._wrong_way(slope, value))
+        return bool(seen and not np.any(wrong))
+
+    def _crossed(self, value: sp.Expr, bounds: Bounds, side: int) -> Bounds:
+        """Those lower (side 1) or upper (side -1) bounds that a formula can pass."""
+        return tuple(
+            b for b in bounds if np.any(self.trials.signs(factored(side * (value - b))) < 0)
+        )
+
+    def _kept_in(self, value: sp.Expr, start: Estimate) -> sp.Expr:
+        lower, upper = self._crossed(value, start.lower, 1), self._crossed(value, start.upper, -1)
+        return sp.Min(sp.Max(value, *lower), *upper)
 
     def _clipped(self, found: Estimate) -> Estimate | None:
         """Move the root to the bounds that it can cross."""
         root, slope, theta = found.root, found.slope, self.parameter
         if any(depends(root, [other]) for other in self.free) and not self.model.moving:
-            return replace(found, formula=root, lower=(), upper=())  # see `maximise` for edges
-        value = self.trials(root)
+            return replace(found, formula=root, lower=(), upper=())  # maximum.py sees to edges
 
-        def crossed(bounds: tuple[sp.Expr, ...], side: int) -> tuple[sp.Expr, ...]:
-            return tuple(b for b in bounds if self.trials.sign(factored(side * (root - b))) != 1)
-
-        lower, upper = crossed(found.lower, 1), crossed(found.upper, -1)
-        formula = sp.Min(sp.Max(root, *lower), *upper)
+        lower, upper = self._crossed(root, found.lower, 1), self._crossed(root, found.upper, -1)
+        formula = self._kept_in(root, found)
         lost = self._wrong_way(slope, self.trials(formula))
         if not (found.lower or found.upper) or not np.any(lost):
             return replace(found, formula=formula, lower=lower, upper=upper)
         # The root is undefined or misleading for some samples, so ask the slope at each bound.
+        turning = sp.Mul(*(self.trials.sign(f) or f for f in sp.Mul.make_args(slope)))
         cases = [
-            (end, side * tidy(factored(slope.subs(theta, end)), self.trials.sign) <= 0)
+            (end, side * tidy(factored(turning.subs(theta, end)), self.trials.sign) <= 0)
             for end, side in ((sp.Max(*found.lower), 1), (sp.Min(*found.upper), -1))
-            if end.is_finite is not False
-            and slope.subs(theta, end).is_finite is not False
-            and not slope.subs(theta, end).has(sp.zoo, sp.nan)
+            if not end.is_infinite and not turning.subs(theta, end).has(sp.zoo, sp.nan)
         ]
         formula = sp.Piecewise(*cases, (root, True))
         value = self.trials(formula)
@@ -232,7 +249,7 @@ class Coordinate:
             return None
         rank = (n + 1) / 2 if level == sp.S.Half else sp.ceiling(n * level)
         root = corner.subs(x, statistic(x, rank))
-        formula = sp.Min(sp.Max(root, *start.lower), *start.upper)
+        formula = self._kept_in(root, start)
         return replace(start, kind="quantile", formula=formula, root=root, others=(level,))
 
     def _by_ratio(self, start: Estimate) -> Estimate | None:
@@ -240,12 +257,12 @@ class Coordinate:
         theta = self.parameter
         if self.tied or self.logpdf.has(sp.Piecewise):
             return None
-        step = factored(self._mean(lambda logpdf: _step(logpdf, theta)))
-        for root in roots(step, theta):
+        gain = factored(self._mean(lambda logpdf: step(logpdf, theta)))
+        for root in roots(gain, theta):
             root = tidy(root, self.trials.sign)
-            formula = sp.Min(sp.Max(sp.floor(root), *start.lower), *start.upper)
-            if self._is_only_peak(step, root) and np.isfinite(self.trials(formula)).all():
-                slope = tidy(step, self.trials.sign)
+            formula = self._kept_in(sp.floor(root), start)
+            if self._is_only_peak(gain, root) and np.isfinite(self.trials(formula)).all():
+                slope = tidy(gain, self.trials.sign)
                 return replace(start, kind="ratio", formula=formula, slope=slope, root=root)
         return None
 
@@ -264,24 +281,22 @@ class Coordinate:
         """Whichever of a few candidates has the highest likelihood."""
         theta, allowed = self.parameter, self.model.params[self.parameter.name]
         candidates = [
-            c if c.is_number else sp.Min(sp.Max(c, *start.lower), *start.upper)
+            self._kept_in(c, start)
             for c in dict.fromkeys(candidates)
-            if np.any(allowed.contains(self.trials(c))) and (c.atoms(Statistic) or c.is_number)
+            if (c.atoms(Statistic) or c.is_number)
+            and (theta.is_integer or np.any(allowed.contains(self.trials(c))))
         ]
         height = self._mean(lambda logpdf: logpdf)
         heights = {c: put(height, {theta: c}) for c in candidates}
         values = {c: self.trials(h) for c, h in heights.items()}
-        if self.free or not heights or any(h.has(sp.zoo, sp.nan) for h in heights.values()):
+        if not heights or any(h.has(sp.zoo, sp.nan) for h in heights.values()):
             return None
-        with np.errstate(invalid="ignore"):
-            top = np.fmax.reduce(np.broadcast_arrays(*values.values()))
-            winners = [
-                c
-                for c in candidates
-                if np.any(values[c] >= top)
-                and not any(np.all(~(values[d] < top)) for d in candidates[: candidates.index(c)])
-            ]
-            winners = next(([c] for c in winners if np.all(~(values[c] < top - 1e-9))), winners)
+        top = np.fmax.reduce(np.broadcast_arrays(*values.values()))
+        always = [c for c in candidates if not np.any(values[c] < top - 1e-9 * (1 + abs(top)))]
+        always = [c for c in always if np.all(np.isfinite(values[c]) == np.isfinite(top))]
+        winners = always[:1] or [c for c in candidates if np.any(values[c] >= top)]
+        if self.free and len(winners) > 1:
+            return None
         cases = [
             (
                 c,
@@ -291,13 +306,5 @@ class Coordinate:
             )
             for k, c in enumerate(winners, 1)
         ]
-        formula = sp.Piecewise(*cases)
-        return replace(start, kind="compared", formula=formula, others=tuple(candidates))
-
-
-def _step(logpdf: sp.Expr, theta: sp.Symbol) -> sp.Expr:
-    """log f at θ less log f at θ - 1, using Γ(z + 1) = zΓ(z)."""
-    gammas = {f: f.args[0] for f in logpdf.atoms(sp.loggamma)}
-    gammas |= {f: f.args[0].args[0] for f in logpdf.atoms(sp.log) if f.args[0].func == sp.gamma}
-    before = {f: f - sp.log(z - 1) for f, z in gammas.items() if z.diff(theta) == 1}
-    return expanded(logpdf - logpdf.xreplace({**before, theta: theta - 1}))
+        found = replace(start, kind="compared", others=tuple(candidates), ties=tuple(always[1:]))
+        return replace(found, formula=sp.Piecewise(*cases))

@@ -1,20 +1,31 @@
 """Steps 5 to 7: the Hessian with the second-order test, the information, the standard errors."""
 
 from collections.abc import Iterator
+from itertools import product
 
 import numpy as np
 import sympy as sp
 
 from ..model import Model
-from .algebra import factored
-from .information import corners, determinant, hessian, information, scaled, square_root
+from ..notation import n
+from .algebra import factored, roots
+from .information import (
+    corners,
+    determinant,
+    hessian,
+    information,
+    scaled,
+    score,
+    square_root,
+    switches,
+)
 from .lines import Label, Line, Say, Show, Table, inline, label, listed
-from .maximum import maximum, simplest
+from .maximum import maximum
 from .setting_up import ELL, of, partial
-from .statistics import put
+from .statistics import Statistic, average
 from .steps import Formulas, Step
-from .trials import trials
-from .writing import hat, public, written
+from .trials import Trials, trials
+from .writing import hat, length, public, simplest, written
 
 _OBSTACLES = {
     "moving": "The support moves with a parameter. The theory of the information swaps a derivative "
@@ -69,14 +80,12 @@ def second_derivatives(model: Model) -> Step:
 
 def _second_order_test(model: Model) -> Iterator[Line]:
     found, matrix, thetas = maximum(model), hessian(model), model.theta
-    test = Say("**Second-order test.**")
-    smooth = all(e.kind in ("root", "joint") for e in found.estimates)
-    if corners(model):
-        yield test + Say("These hold only between the corners, so they cannot judge a peak at one.")
-    elif any(t.is_integer for t in thetas) or not (
-        smooth or len(thetas) == 1 and found.estimates[0].kind == "compared"
-    ):
-        yield test + Say("Step 4 did not rest on a smooth peak, so it needs no such test.")
+    test, negative = Say("**Second-order test.**"), _negative(model)
+    kinds = {e.kind for e in found.estimates}
+    if switches(model):
+        yield test + Say("This holds only between the corners, so it cannot judge a peak at one.")
+    elif any(t.is_integer for t in thetas) or kinds - {"root", "joint", "compared"}:
+        yield test + Say("It is for a smooth peak inside the range, so it cannot settle step 4.")
     elif len(thetas) == 1 and trials(model).sign(factored(matrix[0])) == -1:
         yield test + Say(
             "This is never positive, whatever the data and @, so @ bends downwards everywhere. A "
@@ -84,70 +93,81 @@ def _second_order_test(model: Model) -> Iterator[Line]:
             thetas[0],
             ELL,
         )
-    elif found.equations or not smooth:
-        values = scaled(matrix, trials(model, 7, 32, False))
-        if len(thetas) > 1 and len(values) and np.all(np.linalg.eigvalsh(values) < 0):
-            yield test + Say(
-                "This matrix was negative definite at every point tried, which suggests a single peak."
-            )
-        else:
-            yield test + Say(
-                f"A root of the score is a peak if this is negative{' definite' * (len(thetas) > 1)} there. That was not shown for every root, so each must be checked."
-            )
-    else:
+    elif not found.equations and "compared" not in kinds:
         yield from _at_the_root(model, test)
+    elif len(thetas) > 1 and _is_negative_definite(matrix, trials(model, 7, 200, False)):
+        yield test + Say(f"This was {negative} at every point tried, which suggests one peak.")
+    else:
+        yield test + Say(
+            f"A root of the score is a peak if this is {negative} there. That was not shown for "
+            "every root, so each must be checked."
+        )
+
+
+def _negative(model: Model) -> str:
+    return "negative" if len(model.theta) == 1 else "negative definite"
+
+
+def _is_negative_definite(matrix: sp.Matrix, samples: Trials) -> bool:
+    values = scaled(matrix, samples)
+    return bool(len(values) and np.all(np.linalg.eigvalsh(values) < 1e-12))
 
 
 def _at_the_root(model: Model, test: Say) -> Iterator[Line]:
     matrix, thetas, expected = hessian(model), model.theta, information(model).matrix
-    roots = {e.parameter: e.root for e in maximum(model).estimates}
-    samples, hats = trials(model, 7, 32, False).at(roots), tuple(map(hat, thetas))
-    values = scaled(matrix, samples)
-    if not len(values) or not np.all(np.linalg.eigvalsh(values) < 0):
+    samples = trials(model, 7, 32, False).at(
+        {e.parameter: e.root for e in maximum(model).estimates}
+    )
+    if not _is_negative_definite(matrix, samples):
         yield test + Say("No second-order argument was found; the maximum rests on step 4.")
         return
     with np.errstate(all="ignore"):
-        alike = expected is not None and all(
-            np.all(
-                ~samples.valid
-                | (
-                    abs(samples(matrix[j, k] + expected[j, k]))
-                    <= 1e-7 * np.sqrt(samples(matrix[j, j] * matrix[k, k]))
-                )
+        alike = expected is not None and not any(
+            np.any(samples.valid & (abs(samples(h + e)) ** 2 > 1e-14 * samples(a * b)))
+            for h, e, (a, b) in zip(
+                matrix, expected, product(matrix.diagonal(), repeat=2), strict=True
             )
-            for j in range(matrix.rows)
-            for k in range(j + 1)
         )
-    where = Say("At the root, the score equations simplify this to")
-    name = of("H", "H", hats)
-    if len(thetas) == 1:
-        value = -expected[0] if alike else simplest(factored(put(matrix[0], roots)), model)
-        if alike or written(value, model).count_ops() < 25:
-            yield test + where
-            yield Show(name, "=", written(value, model, thetas, bars=not alike), "<", 0)
-            yield Say("A negative second derivative means that the root is a peak, not a dip.")
-            return
-    elif alike:
-        yield test + where
-        yield _table(name, _write(-expected, model, thetas), model)
-        if len(thetas) == 2:
-            yield Say("A peak needs a negative first entry and a positive determinant. Both hold:")
-            first, whole = (
-                written(e, model, thetas) for e in (-expected[0], determinant(expected, model))
-            )
-            yield Show(first, "<", 0, ",", label(r"\det H", "det H"), "=", whole, ">", 0)
-        else:
-            yield Say(
-                "This is minus the information of step 6. That is a matrix of variances and "
-                "covariances, so wherever it has an inverse, @ is negative definite: @ bends "
-                "downwards in every direction, and the root is a peak.",
-                label("H", "H"),
-                ELL,
-            )
+    value = -expected if alike else _by_score_equation(model)
+    if value is None:
+        yield test + Say(
+            f"At the root, this was {_negative(model)} in every sample tried, as it should be at "
+            "a peak."
+        )
         return
-    yield test + Say(
-        f"At the root, this was negative{' definite' * (len(thetas) > 1)} in every sample tried, as it must be at a sharp peak."
-    )
+    name = of("H", "H", tuple(map(hat, thetas)))
+    yield test + Say("At the root, the score equations simplify this to")
+    if len(thetas) == 1:
+        yield Show(name, "=", written(value[0], model, thetas, bars=not alike), "<", 0)
+        yield Say("A negative second derivative means that the root is a peak, not a dip.")
+        return
+    yield _table(name, _write(value, model, thetas), model)
+    if len(thetas) == 2:
+        yield Say("A peak needs a negative first entry and a positive determinant. Both hold:")
+        first, whole = (written(e, model, thetas) for e in (value[0], determinant(value, model)))
+        yield Show(first, "<", 0, ",", label(r"\det H", "det H"), "=", whole, ">", 0)
+    else:
+        yield Say(
+            "This is minus the information of step 6. That is a matrix of variances and "
+            "covariances, so wherever it has an inverse, @ is negative definite: @ bends "
+            "downwards in every direction, and the root is a peak.",
+            label("H", "H"),
+            ELL,
+        )
+
+
+def _by_score_equation(model: Model) -> sp.Matrix | None:
+    """One parameter's second derivative, with a statistic removed by setting the score to zero."""
+    if len(model.theta) > 1:
+        return None
+    [theta], letter = model.theta, sp.Dummy()
+    slope, second = (average(score(model)[0].diff(theta, k), model) for k in (0, 1))
+    forms = [
+        simplest(n * factored(second.xreplace({s: value})), model)
+        for s in sp.ordered(slope.atoms(Statistic))
+        for value in roots(slope.xreplace({s: letter}), letter)
+    ]
+    return sp.Matrix([min(forms, key=length)]) if forms else None
 
 
 def expected_information(model: Model) -> Step:
@@ -157,8 +177,7 @@ def expected_information(model: Model) -> Step:
         return label(r"E\left[@\right]", "E[@]", written(term, model))
 
     if found.matrix is None:
-        needed = [Say("The information needs @.", mean(term)) for term, _ in found.used]
-        return Step.of(model, title, [*needed, obstacle(model)])
+        return Step.of(model, title, [obstacle(model)])
     name = of("I", "I", model.theta)
     means = [Show(mean(term), "=", written(e.value, model)) for term, e in found.used]
     if corners(model):

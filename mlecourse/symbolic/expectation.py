@@ -12,9 +12,9 @@ from ..compute import Values, compute
 from ..model import Model
 from ..normalisation import guesses
 from ..quadrature import Quadrature, quadrature
-from .algebra import expanded, factored, size, tidy
+from .algebra import expanded, factored, size, step, tidy
 from .integration import NoClosedForm, expected_value
-from .statistics import ONE, Indicator, Parts, log_density, split
+from .statistics import ONE, Indicator, Parts, derivative, domain, log_density, point, split
 from .trials import evaluate, trials
 
 
@@ -70,7 +70,12 @@ class Expectations:
     def _checked(self, term: sp.Expr) -> Expected | None:
         if not term.has(self.model.x):
             return Expected(term)
-        for route in (self._by_score, self._by_integration, self._by_differentiation):
+        for route in (
+            self._by_score,
+            self._by_integration,
+            self._by_differentiation,
+            self._by_ratio,
+        ):
             try:
                 found = route(term)
             except NoClosedForm:
@@ -103,13 +108,25 @@ class Expectations:
                 rows = _extended(rows, self._parts(x**power * score - lower.value.diff(theta)))
         return self._total(_reduced(self._parts(term), rows))
 
+    def _by_ratio(self, term: sp.Expr) -> Expected:
+        """Moments of a count for which f(x)/f(x - 1) = P/Q, since then E[Q·h] = E[(P·h)(x + 1)]."""
+        x, support = self.model.x, self.model.support
+        if not support.integer or support.high.is_infinite or not term.is_polynomial(x):
+            raise NoClosedForm
+        top, bottom = sp.fraction(factored(sp.exp(step(log_density(self.model), x))))
+        rows: dict[sp.Expr, Parts] = {}
+        for h in (x**k for k in range(sp.degree(term, x))):
+            rows = _extended(rows, self._parts(bottom * h - (top * h).subs(x, x + 1)))
+        return self._total(_reduced(self._parts(term), rows))
+
     @cached_property
     def _scores(self) -> dict[sp.Symbol, sp.Expr]:
         model = self.model
         return {
-            theta: log_density(model).diff(theta)
+            theta: derivative(log_density(model), theta)
             for theta in model.theta
-            if theta not in model.support.free_symbols and not theta.is_integer
+            if not sp.Tuple(domain(model), *model.support.free_symbols).has(theta)
+            and not theta.is_integer
         }
 
     @cached_property
@@ -124,7 +141,7 @@ class Expectations:
         x, parts = self.model.x, {ONE: sp.S.Zero}
         for t, g in split(term, self.model, [x], [x]).items():
             conditions = [f.args[0] for f in sp.Mul.make_args(t) if isinstance(f, Indicator)]
-            points = [c.rhs for c in conditions if isinstance(c, sp.Eq) and c.lhs == x]
+            points = [k for c in conditions if (k := point(c, x)) is not None]
             if points and self.model.support.integer:
                 t, g = ONE, g * (t * self.model.density).subs(x, points[0])
             parts[t] = parts.get(t, sp.S.Zero) + g

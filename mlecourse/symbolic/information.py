@@ -12,7 +12,7 @@ from ..model import Model
 from ..notation import n
 from .algebra import MAX_SIZE, factored, size, tidy
 from .expectation import DIVERGES, Expected, expectations
-from .statistics import Indicator, Statistic, columns, log_density
+from .statistics import Indicator, Statistic, columns, derivative, log_density, statistic
 from .trials import Trials, trials
 from .writing import centred, facing, summed
 
@@ -25,29 +25,30 @@ class Information:
 
     matrix: sp.Matrix | None = None
     inverse: sp.Matrix | None = None
-    used: tuple[tuple[sp.Expr, Expected | None], ...] = ()  # the expectations that went into it
+    used: tuple[tuple[sp.Expr, Expected], ...] = ()  # the expectations that went into it
     obstacle: Obstacle | None = None
     singular: bool = False
     raw: sp.Matrix | None = None  # the matrix before it was simplified
 
 
-def corners(model: Model) -> list[sp.Expr]:
-    """The parts of the log-density that switch formula as a parameter passes an observation."""
-    switches = log_density(model).atoms(
-        sp.Abs, sp.sign, Indicator, sp.Max, sp.Min, sp.floor, sp.ceiling
-    )
-    return [f for f in sp.ordered(switches) if f.has(*model.theta) and f.has(*columns(model))]
+def switches(model: Model) -> list[sp.Expr]:
+    """The parts of the log-density whose formula changes as a parameter moves."""
+    kinds = (sp.Abs, sp.sign, Indicator, sp.Piecewise, sp.Max, sp.Min, sp.floor, sp.ceiling)
+    logs = {
+        f: f.args[0].args[0] for f in log_density(model).atoms(sp.log) if f.args[0].func == sp.Abs
+    }
+    return [f for f in log_density(model).xreplace(logs).atoms(*kinds) if f.has(*model.theta)]
 
 
-def _derivative(expr: sp.Expr, theta: sp.Symbol) -> sp.Expr:
-    """The derivative, away from any corner."""
-    return expr.diff(theta).replace(sp.DiracDelta, lambda *_: sp.S.Zero)
+def corners(model: Model) -> bool:
+    """Whether such a change happens as a parameter passes an observation."""
+    return any(f.has(*columns(model)) for f in switches(model))
 
 
 @lru_cache(maxsize=64)
 def score(model: Model) -> list[sp.Expr]:
     """The score of one observation."""
-    return [_derivative(log_density(model), theta) for theta in model.theta]
+    return [derivative(log_density(model), theta) for theta in model.theta]
 
 
 def _symmetric(model: Model, entry: Callable[[int, int], sp.Expr]) -> sp.Matrix:
@@ -59,7 +60,7 @@ def _symmetric(model: Model, entry: Callable[[int, int], sp.Expr]) -> sp.Matrix:
 def hessian(model: Model) -> sp.Matrix:
     """The Hessian of the whole sample."""
     return _symmetric(
-        model, lambda j, k: summed(_derivative(score(model)[j], model.theta[k]), model)
+        model, lambda j, k: summed(derivative(score(model)[j], model.theta[k]), model)
     )
 
 
@@ -68,29 +69,40 @@ def information(model: Model) -> Information:
     """Minus the expected Hessian, or at corners the variance of the score. Each checks the other."""
     if model.moving or any(theta.is_integer for theta in model.theta):
         return Information(obstacle="moving" if model.moving else "integer")
+    if any(isinstance(f, sp.floor | sp.ceiling) for f in switches(model)):
+        return Information(obstacle="unknown")
     expect, slopes = expectations(model), score(model)
-    if corners(model):
-        if not all(expect.agrees(slope, Expected(sp.S.Zero)) for slope in slopes):
-            return Information(obstacle="jump")
-        observed = _symmetric(model, lambda j, k: n * Statistic(slopes[j] * slopes[k]))
-    else:
-        observed = -hessian(model)
-    means, used = {}, []
-    for s in sorted(observed.atoms(Statistic), key=lambda s: (size(s.term), s.name)):
-        if s.term.has(model.x):
-            found = expect.of(s.term)
-            used.append((s.term, found))
-            if found is None or found is DIVERGES:
-                return Information(used=(used[-1],), obstacle="unknown")
-            means[s] = summed(found.value, model) / n
-    matrix = _symmetric(model, lambda j, k: _compact(observed[j, k].xreplace(means), model))
-    needs = tuple(need for _, found in used for need in found.needs)
+    if corners(model) and not all(expect.agrees(slope, Expected(sp.S.Zero)) for slope in slopes):
+        return Information(obstacle="jump")
+
+    def whole(j: int, k: int) -> sp.Expr:
+        square = slopes[j] * slopes[k] if corners(model) else -derivative(slopes[j], model.theta[k])
+        return n * statistic(tidy(square, facing(model)))
+
+    # Term by term is how it is done by hand, but terms with no closed form may cancel in the whole.
+    for way in [whole] if corners(model) else [lambda j, k: -hessian(model)[j, k], whole]:
+        observed, used = _symmetric(model, way), {}
+        for s in sorted(observed.atoms(Statistic), key=lambda s: (size(s.term), s.name)):
+            if s.term.has(model.x):
+                used[s.term] = expect.of(s.term)
+                if used[s.term] in (None, DIVERGES):
+                    break
+        else:
+            return _assembled(model, observed, used)
+    return Information(obstacle="unknown")
+
+
+def _assembled(model: Model, observed: sp.Matrix, used: dict[sp.Expr, Expected]) -> Information:
+    expect, slopes = expectations(model), score(model)
+    raw = observed.xreplace({statistic(t): summed(e.value, model) / n for t, e in used.items()})
+    matrix = _symmetric(model, lambda j, k: _compact(raw[j, k], model))
+    needs = tuple(need for found in used.values() for need in found.needs)
     for j, k in ((j, k) for j in range(matrix.rows) for k in range(j + 1)):
         entry = matrix[j, k].xreplace({s: s.term for s in matrix.atoms(Statistic)}).subs(n, 1)
         if not expect.agrees(slopes[j] * slopes[k], Expected(entry, needs)):
             return Information(obstacle="unknown")
     inverse, singular = _inverse(matrix, model)
-    return Information(matrix, inverse, tuple(used), None, singular, observed.xreplace(means))
+    return Information(matrix, inverse, tuple(used.items()), None, singular, raw)
 
 
 def _compact(expr: sp.Expr, model: Model) -> sp.Expr:

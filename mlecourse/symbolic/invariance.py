@@ -18,11 +18,10 @@ from .information import information, score, square_root
 from .lines import Line, Say, Show, inline, label, listed, row
 from .maximum import maximum
 from .setting_up import of, partial
-from .solving import length
 from .statistics import Statistic, average, depends, log_density, put
 from .steps import Step, Worked
 from .trials import evaluate, trials
-from .writing import centred, facing, hat, public, summed, written
+from .writing import centred, facing, hat, length, public, summed, written
 
 MAX_SIZE = 80
 

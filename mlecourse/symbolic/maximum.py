@@ -12,7 +12,6 @@ from ..model import Model
 from .algebra import expanded, factored, oriented, size, solutions, tidy
 from .coordinate import Coordinate, Estimate
 from .statistics import (
-    Indicator,
     Statistic,
     average,
     depends,
@@ -20,12 +19,14 @@ from .statistics import (
     log_density,
     put,
     reopened,
-    statistic,
     support_conditions,
 )
 from .trials import Trials, trials
+from .writing import public, simplest
 
 Formulas = dict[sp.Symbol, sp.Expr]
+Edge = tuple[sp.Symbol, sp.Expr, int]  # a parameter, an end of its range, and 1 if the lower
+MAX_LEANING = 3  # with more, substitution gives determinants too large to read
 MAX_EDGES = 3  # every combination of edges is solved on its own
 
 
@@ -39,7 +40,7 @@ class Maximum:
     estimates: tuple[Estimate, ...]
     formulas: Formulas  # in the sample and the unsolved parameters alone
     equations: Formulas
-    edge: sp.Basic | None = None
+    edge: Edge | None = None
     inside: "Maximum | None" = None
     on_edge: "Maximum | None" = None
 
@@ -103,18 +104,28 @@ def _easiest(problems: dict[sp.Symbol, Coordinate]) -> Estimate | None:
         if hides(found.formula, problem.free) and found.formula == found.root:
             opened = tidy(reopened(found.root, problem.model, [*problem.free]), problem.trials.sign)
             if not hides(opened, problem.free) and size(opened) < 25:
-                found = replace(found, formula=opened, root=opened)
+                slope = factored(reopened(found.slope, problem.model, [*problem.free]))
+                slope = oriented(slope, problem.trials.sign)
+                found = replace(found, formula=opened, root=opened, slope=slope)
         leans = sum(depends(found.formula, [other]) for other in problem.free)
         if not leans:
             return found
-        if not theta.is_integer:
+        if not theta.is_integer and leans <= MAX_LEANING:
             awkward = bool(_loose_edges(problem.model, found)) or found.formula.has(sp.Max, sp.Min)
-            order = (False, awkward, hides(found.formula, problem.free), leans, size(found.formula))
+            radical = any(p.exp == sp.S.Half and p.base.is_Add for p in found.formula.atoms(sp.Pow))
+            order = (
+                False,
+                radical,
+                awkward,
+                hides(found.formula, problem.free),
+                leans,
+                size(found.formula),
+            )
             ranked.append((order, found))
     return min(ranked, key=lambda pair: pair[0])[1] if ranked else None
 
 
-def _loose_edges(model: Model, found: Estimate) -> list[tuple[sp.Symbol, sp.Expr, int]]:
+def _loose_edges(model: Model, found: Estimate) -> list[Edge]:
     """The closed ends of the range that an estimate in terms of other parameters may cross."""
     allowed = model.params[found.parameter.name]
     ends = [(allowed.low, 1)] * allowed.closed_low + [(allowed.high, -1)] * allowed.closed_high
@@ -128,7 +139,7 @@ def _loose_edges(model: Model, found: Estimate) -> list[tuple[sp.Symbol, sp.Expr
     ]
 
 
-def _restricted(model: Model, fixed: tuple[Estimate, ...], edges: list[tuple]) -> Maximum:
+def _restricted(model: Model, fixed: tuple[Estimate, ...], edges: list[Edge]) -> Maximum:
     """If the best point with one edge ignored lies beyond that edge, the maximum lies on it."""
     if not edges:
         return _solve(model, fixed)
@@ -146,15 +157,14 @@ def _restricted(model: Model, fixed: tuple[Estimate, ...], edges: list[tuple]) -
         other: sp.Piecewise((formula, margin >= 0), (on_edge.formulas[other], True))
         for other, formula in inside.formulas.items()
     }
-    edge = (sp.Lt if side == 1 else sp.Gt)(theta, end, evaluate=False)
-    return Maximum(inside.estimates, formulas, {}, edge, inside, on_edge)
+    return Maximum(inside.estimates, formulas, {}, edges[0], inside, on_edge)
 
 
 def _jointly(model: Model, problem: Coordinate) -> Maximum | None:
     """Solve the score equations that are left as a system, taking any one for any parameter."""
     unknowns = [problem.parameter, *problem.free, *(e.parameter for e in problem.tied)]
     slopes = [average(problem.logpdf.diff(theta), model, unknowns) for theta in unknowns]
-    if len(unknowns) == 1 or model.moving or hides(sp.Tuple(*slopes), unknowns):
+    if not 1 < len(unknowns) <= MAX_LEANING or model.moving or hides(sp.Tuple(*slopes), unknowns):
         return None
     if any(theta.is_integer for theta in unknowns):
         return None
@@ -180,21 +190,6 @@ def _resolved(model: Model, chain: list[Estimate]) -> Formulas:
     return {theta: simplest(formulas[theta], model) for theta in model.theta if theta in formulas}
 
 
-def simplest(expr: sp.Expr, model: Model) -> sp.Expr:
-    """Tidy a formula, knowing that the shares of the sample in all the cells add up to 1."""
-    expr = tidy(expr, trials(model).sign) if size(expr) < 80 else expr
-    terms = [f for f in log_density(model).atoms(Indicator) if f.free_symbols == {model.x}]
-    shares = [statistic(f) for f in sp.ordered(terms)]
-    if not shares or not np.allclose(trials(model)(sp.Add(*shares)), 1):
-        return expr
-
-    def shortest(bracket: sp.Expr) -> sp.Expr:
-        forms = [bracket.xreplace({s: s + 1 - sp.Add(*shares)}) for s in shares]
-        return min([bracket, *map(expanded, forms)], key=size)
-
-    return tidy(expr.replace(lambda e: e.is_Add, shortest), trials(model).sign)
-
-
 def _equation(problem: Coordinate) -> sp.Expr:
     """What is left to solve, with the factors that cannot be zero cancelled."""
     sign, unknown = problem.trials.sign, [problem.parameter, *problem.free]
@@ -214,10 +209,15 @@ def _confirmed(model: Model, found: Maximum) -> bool:
     """Whether the formulas give an allowed point, and no other point tried does better."""
     if not found.formulas:
         return True
+    samples = trials(model, 4, 24, False)
+    for formula in found.formulas.values():  # the form that users get must say the same
+        a, b = samples(formula), samples(public(formula, model))
+        if np.mean(np.isclose(a, b, equal_nan=True)) < 0.9:
+            return False
     for samples in (trials(model, 7, 32, False), trials(model, 4, 24, False)):
         best: Trials = samples.at(found.formulas)
         share = np.mean(np.isfinite(best.loglik()))
-        if best.is_beaten(list(found.formulas)):
+        if not best.valid.size or best.is_beaten(list(found.formulas)):
             return False
         if share < 0.6 and any(e.kind in ("compared", "joint") for e in found.estimates):
             return False

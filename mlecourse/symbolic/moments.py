@@ -13,11 +13,10 @@ from .algebra import solutions, tidy
 from .derivation import check_size, observed
 from .expectation import DIVERGES, Expected, expectations
 from .lines import Label, Line, Say, Show, inline, label, listed
-from .solving import length
 from .statistics import average, columns, depends, statistic
 from .steps import Formulas, Step, Worked
 from .trials import trials
-from .writing import centred, facing, hat, public, written
+from .writing import centred, facing, hat, length, public, written
 
 MAX_ORDER = 6
 
@@ -81,7 +80,7 @@ def _candidates(model: Model) -> Iterator[_Moment]:
     """The moments in order. The variance stands in for the second, once the mean is matched."""
     x, expect = model.x, expectations(model)
     mean = None
-    for order in range(1, MAX_ORDER + 1):
+    for order in range(1, (2 if model.covariates else MAX_ORDER) + 1):
         name = label(r"E\left[@\right]", "E[@]", written(x**order, model))
         found = expect.of(x**order)
         if found is None or found is DIVERGES:
@@ -136,9 +135,10 @@ def _solve(model: Model, used: list[_Moment]) -> tuple[dict[sp.Symbol, sp.Expr],
             sides = [(at(m.population), at(m.sample)) for m in used[:count]]
             with np.errstate(all="ignore"):
                 wrong = sum(abs(a - b) > 1e-6 * (1 + abs(b)) for a, b in sides)
-            allowed = model.allows(at.values)
-            if np.any(allowed) and not np.any(allowed & (wrong > 0)):
-                scored.append((np.mean(allowed), found, at))
+            defined = np.isfinite(sum(at(theta) for theta in unknowns))
+            if np.any(defined) and np.sum(defined & (wrong > 0)) <= np.sum(defined) / 10:
+                inside = [model.params[t.name].contains(at(t)) for t in unknowns]
+                scored.append((np.mean(inside) + np.mean(model.allows(at.values)), found, at))
         if scored:
             share, best, at = max(scored, key=lambda item: item[0])
             ambiguous = any(

@@ -9,7 +9,7 @@ from ..notation import indexed, n
 from .algebra import size
 from .information import corners, score
 from .lines import Label, Line, Say, Show, inline, label, listed, row
-from .statistics import Indicator, Statistic, columns, log_density, split, statistic
+from .statistics import Indicator, Statistic, columns, domain, log_density, split, statistic
 from .steps import Formulas, Step
 from .writing import count, over_sample, public, summed, written
 
@@ -75,7 +75,7 @@ def likelihood(model: Model) -> Step:
     if model.known:
         values = (inline(model.symbols[k], "=", f"{v:g}") for k, v in model.known.items())
         words += Say("We know that @.", listed(values))
-    if model.moving:
+    if factor.has(Indicator):
         words += Say(
             "The support moves with a parameter, so it must be written in: the indicator @ is 1 "
             "where its condition holds, and 0 elsewhere.",
@@ -119,6 +119,8 @@ def loglik(model: Model) -> Step:
     inside = _inside(model, *ends)
     if model.moving and not model.support.free_symbols.isdisjoint(columns(model)):
         inside = over_sample(sp.Product, _inside(model, indexed(x), indexed(x)))
+    if domain(model) is not sp.true:
+        inside *= over_sample(sp.Product, written(Indicator(domain(model)), model))
     words = Say("Collect like factors: multiplying powers adds their exponents.")
     if _counts(model):
         words += Say(
@@ -166,7 +168,11 @@ def _sufficient(model: Model) -> list[sp.Expr]:
     terms.sort(key=lambda t: (size(t), sp.default_sort_key(t)))
     ends = [(model.support.low, sp.S.One), (model.support.high, n)]
     ends = [(end, rank) for end, rank in ends if end.has(*model.theta)]
-    if any(t.has(*model.theta) for t in terms) or any(e.has(*columns(model)) for e, _ in ends):
+    if (
+        domain(model) is not sp.true
+        or any(t.has(*model.theta) for t in terms)
+        or any(e.has(*columns(model)) for e, _ in ends)
+    ):
         return []
     return [n * statistic(t) for t in terms] + [statistic(model.x, rank) for _, rank in ends]
 

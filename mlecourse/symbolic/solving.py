@@ -1,7 +1,9 @@
 """Step 4: the reasons why each estimate is the maximum, in words."""
 
+import operator
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import reduce
 
 import numpy as np
 import sympy as sp
@@ -9,15 +11,15 @@ import sympy as sp
 from ..model import Model
 from ..notation import indexed, n
 from ..typeset import fraction
-from .algebra import factored, size
+from .algebra import factored
 from .information import corners, score
-from .lines import Line, Say, Show, inline, label, listed, row
-from .maximum import Maximum, maximum
+from .lines import Label, Line, Say, Show, inline, label, listed, row
+from .maximum import Edge, Maximum, maximum
 from .setting_up import ELL
-from .statistics import Statistic, depends, put
+from .statistics import Indicator, Statistic, columns, depends, log_density, put, statistic
 from .steps import Formulas
 from .trials import Trials, trials
-from .writing import hat, public, summed, written
+from .writing import hat, length, public, summed, written
 
 
 def estimates(model: Model) -> Formulas:
@@ -27,15 +29,15 @@ def estimates(model: Model) -> Formulas:
     return Formulas.of(model, "Step 4. Solve for the maximum", _working(model, found), formulas)
 
 
-def _working(model: Model, found: Maximum) -> Iterator[Line]:
-    if found.inside and found.on_edge:
-        theta, end = found.edge.args
-        yield Say("First ignore that @ may not pass @.", theta, end)
-        yield from _working(model, found.inside)
+def _working(model: Model, found: Maximum, final: bool = True) -> Iterator[Line]:
+    if found.edge:
+        theta, end, _ = found.edge
+        yield Say("At first, ignore that the range of @ ends at @.", theta, end)
+        yield from _working(model, found.inside, False)
         yield Say(
             "**Boundary check.** If that gives @, it is not allowed, and the maximum lies on the "
             "edge. The other estimates move too, so solve again with @.",
-            written(found.edge, model, [theta]),
+            _beyond(found.edge),
             inline(hat(theta), "=", end),
         )
         yield from _summary(model, found.on_edge)
@@ -43,36 +45,36 @@ def _working(model: Model, found: Maximum) -> Iterator[Line]:
     if any(e.kind == "joint" for e in found.estimates):
         yield Say(
             "Set the scores to zero and solve them together, substituting from one equation into "
-            "the next. Of the solutions, keep the one in the range; it was checked numerically to "
-            "be the maximum."
+            "the next. The solution below was checked numerically to be the maximum."
         )
-    else:
-        for k, estimate in enumerate(found.estimates):
-            yield from _REASONS[estimate.kind](_Context(model, found, k))
-        yield from _boundary(model, found)
+        yield from _summary(model, found)
+        return
+    for k, estimate in enumerate(found.estimates):
+        yield from _REASONS[estimate.kind](_Context(model, found, k))
     if found.equations:
         yield from _left_over(model, found)
-    elif len(model.theta) > 1:
-        yield Say("Together, the maximum likelihood estimates are")
-        yield from _summary(model, found)
+    elif final:
+        yield from _boundary(model, found)
+        if len(model.theta) > 1:
+            yield Say("Together, the maximum likelihood estimates are")
+            yield from _summary(model, found)
+
+
+def _beyond(edge: Edge) -> Label:
+    theta, end, side = edge
+    return inline(hat(theta), "<" if side == 1 else ">", end)
 
 
 def _summary(model: Model, found: Maximum) -> Iterator[Line]:
-    if found.inside and found.on_edge:
+    if found.edge:
         yield from _summary(model, found.inside)
-        yield Say("or, if that gives @,", written(found.edge, model, model.theta))
+        yield Say("or, if that gives @,", _beyond(found.edge))
         yield from _summary(model, found.on_edge)
         return
     steps = {e.parameter: e.formula for e in found.estimates}
     for theta, whole in found.formulas.items():
         short = length(whole) <= length(steps[theta]) + 1 or length(whole) < 8
         yield Show(hat(theta), "=", written(whole if short else steps[theta], model, model.theta))
-
-
-def length(expr: sp.Expr) -> int:
-    """The size of a formula, counting what is inside its statistics."""
-    inner = (s.term for s in sp.preorder_traversal(expr) if isinstance(s, Statistic))
-    return size(expr) + sum(length(term) - 1 for term in inner)
 
 
 class _Context:
@@ -101,9 +103,9 @@ class _Context:
     def bounds(self) -> object:
         """lower ≤ θ ≤ upper."""
         e, parts = self.estimate, [self.theta]
-        if e.lower and e.kind != "rising":
+        if e.lower and (e.kind != "rising" or sp.Tuple(*e.lower).atoms(Statistic)):
             parts = [self.write(sp.Max(*e.lower)), "<=", *parts]
-        if e.upper and e.kind != "falling":
+        if e.upper and (e.kind != "falling" or sp.Tuple(*e.upper).atoms(Statistic)):
             parts += ["<=", self.write(sp.Min(*e.upper))]
         return inline(*parts) if parts[-1] != self.theta else inline(self.theta, ">=", parts[0])
 
@@ -114,12 +116,9 @@ def _root(c: _Context) -> Iterator[Line]:
     slope = c.write(n * e.slope)
     if not c.earlier and fraction(slope)[1] and not slope.is_Add:
         words += Say("Written as one fraction, it is zero when its numerator is.")
-    if not c.earlier and (
-        bars := [
-            s for s in sp.ordered(e.slope.atoms(Statistic)) if s.term.is_Symbol and s.rank is None
-        ]
-    ):
-        sums = (inline(written(n * s, c.model, bars=False), "=", c.write(n * s)) for s in bars)
+    means = [s for s in map(statistic, columns(c.model)) if slope.has(public(s, c.model))]
+    if means and not c.earlier:
+        sums = (inline(public(n * s, c.model, False), "=", public(n * s, c.model)) for s in means)
         words += Say("A bar marks a sample mean, so @.", listed(sums))
     yield words
     free = e.formula == e.root
@@ -229,7 +228,7 @@ def _ratio(c: _Context) -> Iterator[Line]:
     step = label(r"\ell(@) - \ell(@)", "l(@) - l(@)", c.theta, c.theta - 1)
     yield Show(step, "=", c.write(n * e.slope), ">=", 0, "<=>", c.theta, "<=", c.write(e.root))
     yield Say(
-        "The last such step in the range is best. If the bound is itself an integer, the value before it does equally well."
+        "The last such step in the range is best. If the bound is itself an integer, the one before it does equally well, if the range has it."
     )
     yield Show(*c.result())
 
@@ -250,9 +249,16 @@ def _compared(c: _Context) -> Iterator[Line]:
             c.theta,
             c.write(e.root),
         )
-    yield row(inline(c.theta, "=", c.write(other)) for other in e.others)
-    yield Say("Compare @ at these, and take the highest.", ELL)
-    yield Show(*c.result())
+    values = [c.write(other) for other in e.others]
+    if sum(map(length, e.others)) < 16:
+        yield row(inline(c.theta, "=", value) for value in values)
+    else:
+        yield from (Show(c.theta, "=", value) for value in values)
+    yield Say("The estimate @ is whichever of these gives the highest @.", hat(c.theta), ELL)
+    if length(e.formula) < 40:
+        yield Show(*c.result())
+    if e.ties:
+        yield Say("The maximum is not unique: @ does equally well.", listed(map(c.write, e.ties)))
 
 
 _REASONS = {
@@ -269,62 +275,71 @@ _REASONS = {
 def _boundary(model: Model, found: Maximum) -> Iterator[Line]:
     """Why no end of a range beats a root, and what happens when the root reaches one."""
     support = model.support
-    loose = [(support.low, support.closed_low), (support.high, support.closed_high)]
-    if found.formulas and any(end.has(*model.theta) and not closed for end, closed in loose):
-        if not found.equations:
-            yield Say(
-                "Strictly, the support leaves out its moving end. Changing a density at one point "
-                "changes no probability, so we count the end in, as textbooks do."
-            )
+    ends = [(support.low, support.closed_low), (support.high, support.closed_high)]
+    if any(end.has(*model.theta) and not closed for end, closed in ends):
+        yield Say(
+            "Strictly, the support leaves out its moving end. Changing a density at one point "
+            "changes no probability, so we count the end in, as textbooks do."
+        )
     roots = [e.parameter for e in found.estimates if e.kind == "root" and e.formula == e.root]
-    if not roots or found.equations:
-        return
-    words = Say(
-        f"**Boundary check.** {'The' if len(roots) == 1 else 'Each'} score{' for @' * (len(model.theta) > len(roots))} "
-        "is positive below its root and negative above it. So @ climbs to the root and then falls, "
-        "and no value nearer an end of the range does better.",
-        *[listed(roots)] * (len(model.theta) > len(roots)),
-        ELL,
-    )
-    for theta in roots:
-        for sentence in _at_ends(model, theta, found.formulas[theta]):
-            words += sentence
-    yield words
+    words = []
+    if roots:
+        subject = Say("The score" if len(roots) == 1 else "Each score")
+        if len(roots) < len(model.theta):
+            subject += Say("for @", listed(roots))
+        words = [
+            Say("**Boundary check.**"),
+            subject,
+            Say(
+                "is positive below its root and negative above it. So @ climbs to the root and then "
+                "falls, and no value nearer an end of the range does better.",
+                ELL,
+            ),
+        ]
+    words += _at_ends(model, found)
+    if words:
+        yield reduce(operator.add, words)
 
 
-def _at_ends(model: Model, theta: sp.Symbol, formula: sp.Expr) -> Iterator[Say]:
-    """When the formula reaches or passes an end of the range, and whether it is an MLE there."""
-    allowed, samples, x = model.params[theta.name], trials(model), model.variable
-    ends = {allowed.low: allowed.closed_low, allowed.high: allowed.closed_high}
+def _at_ends(model: Model, found: Maximum) -> Iterator[Say]:
+    """When the formulas reach or pass an end of the range, and whether there is an MLE then."""
+    samples, x, support = trials(model), model.variable, model.support
     explained, reached = np.False_, defaultdict(list)
-    for k in (model.support.low, model.support.high) if model.support.integer else ():
+    [theta, *others] = model.theta
+    counted = not others and support.integer and not log_density(model).has(Indicator)
+    for k in (support.low, support.high) if counted and found.estimates[0].kind == "root" else ():
         alike = Trials(model, {**samples.values, x: 0 * samples.values[x] + samples(k)})
-        for end, closed in ends.items():
-            if k.is_finite and not k.has(*model.theta) and np.allclose(alike(formula), float(end)):
-                explained = explained | np.all(
-                    samples.values[x] == samples(k), axis=-1, keepdims=True
-                )
-                reached[closed] += [inline(hat(theta), "=", end), indexed(model.x), k]
+        allowed, value = model.params[theta.name], alike(found.estimates[0].root)
+        for end, closed in ((allowed.low, allowed.closed_low), (allowed.high, allowed.closed_high)):
+            if k.is_finite and not k.has(theta) and np.allclose(value, float(end)):
+                explained = explained | np.all(samples.values[x] == samples(k), -1, keepdims=True)
+                reached[closed] += [
+                    inline(hat(theta), "=", end),
+                    indexed(model.x),
+                    written(k, model),
+                ]
     for closed, parts in reached.items():
         cases = ", and ".join(["@ if every @ is @"] * (len(parts) // 3))
         them = "that end" if len(parts) == 3 else "those ends"
-        verdict = (
-            f"includes {them}, so the formula still holds"
-            if closed
-            else f"leaves out {them}, so then there is no MLE"
-        )
+        verdict = f"includes {them}, so the formula still holds"
+        verdict = verdict if closed else f"leaves out {them}, so then there is no MLE"
         yield Say(f"The formula gives {cases}. The range {verdict}.", *parts)
-    value = samples(formula)
-    outside = value[~allowed.contains(value) & ~explained]
-    if any(ends.values()):  # at 0/0, the maximum may lie on a closed end
-        outside = outside[~np.isnan(outside)]
-    if len(outside) and np.all(outside == float(allowed.low)):
-        yield Say(
-            "If the formula gives @, which the range leaves out, there is no MLE.",
-            inline(hat(theta), "=", allowed.low),
-        )
-    elif len(outside):
-        yield Say("If the formula gives no value of @ in @, there is no MLE.", hat(theta), allowed)
+    strays = {}
+    for theta, formula in found.formulas.items():
+        value, allowed = samples(formula), model.params[theta.name]
+        outside = value[~allowed.contains(value) & ~explained & ~np.isnan(value)]
+        strays |= {theta: np.all(outside == float(allowed.low))} if len(outside) else {}
+    for theta, only_at_end in strays.items():
+        allowed = model.params[theta.name]
+        if len(strays) > 1 and allowed.low.is_infinite and allowed.high.is_infinite:
+            continue  # it is infinite only because another one strays
+        if only_at_end:
+            at_end = inline(hat(theta), "=", allowed.low)
+            yield Say(
+                "If the formula gives @, which the range leaves out, there is no MLE.", at_end
+            )
+        else:
+            yield Say("If the formula puts @ outside @, there is no MLE.", hat(theta), allowed)
 
 
 def _left_over(model: Model, found: Maximum) -> Iterator[Line]:
@@ -349,6 +364,6 @@ def _left_over(model: Model, found: Maximum) -> Iterator[Line]:
         words += Say(
             "The maximum need not be at a root: it can be at a corner or a bound."
             if not any(t.is_integer for t in left)
-            else "The best integer need not be a root."
+            else "The best integer is near a root, or at a bound."
         )
     yield words + Say("`mle.fit(model, data)` finds the maximum numerically.")

@@ -121,27 +121,55 @@ def log_density(model: Model) -> sp.Expr:
     return sp.Add(*(_unbranch(term, model) for term in sp.Add.make_args(logpdf)))
 
 
+def derivative(expr: sp.Expr, theta: sp.Symbol) -> sp.Expr:
+    """The derivative, away from any corner. That of log|u| is u'/u, with no corner in it."""
+    smooth = {f: sp.log(f.args[0].args[0]) for f in expr.atoms(sp.log) if f.args[0].func == sp.Abs}
+    slope = expr.xreplace(smooth).diff(theta).xreplace({new: f for f, new in smooth.items()})
+    return slope.replace(sp.DiracDelta, lambda *_: sp.S.Zero)
+
+
 def _where(condition: sp.Basic, expr: sp.Expr) -> sp.Expr:
     return sp.Add(*(Indicator(condition) * term for term in sp.Add.make_args(expr)))
 
 
 def _unbranch(term: sp.Expr, model: Model) -> sp.Expr:
     folded = sp.piecewise_fold(term) if term.has(sp.Piecewise) else term
-    if not isinstance(folded, sp.Piecewise):
+    if not isinstance(folded, sp.Piecewise) or not folded.has(*columns(model)):
         return term
+    live = [piece for piece, _ in folded.args if piece != -sp.oo]  # see `domain` for the rest
+    if len(live) == 1:
+        return live[0]
     x, terms, earlier = model.x, [], []
     for piece, condition in folded.args:
-        points = [c.rhs for c in earlier if isinstance(c, sp.Eq) and c.lhs == x]
+        points, here = [point(c, x) for c in earlier], point(condition, x)
         if piece == -sp.oo:
-            pass  # a gap in the support: no observation falls there
-        elif isinstance(condition, sp.Eq) and condition.lhs == x and len(points) == len(earlier):
-            terms.append(_where(condition, piece.subs(x, condition.rhs)))
-        elif condition is sp.true and len(points) == len(earlier):
+            pass
+        elif None not in (*points, here):
+            terms.append(_where(sp.Eq(x, here), piece.subs(x, here)))
+        elif condition is sp.true and None not in points:
             terms += [_except_at(points, part, x) for part in sp.Add.make_args(piece)]
         else:
             terms.append(_where(sp.And(condition, *map(sp.Not, earlier)), piece))
         earlier.append(condition)
     return sp.Add(*terms)
+
+
+def point(condition: sp.Basic, x: sp.Symbol) -> sp.Expr | None:
+    """k, if the condition is that x = k."""
+    if isinstance(condition, sp.Eq) and x in condition.args:
+        return condition.rhs if condition.lhs == x else condition.lhs
+    return None
+
+
+@lru_cache(maxsize=256)
+def domain(model: Model) -> sp.Basic:
+    """Where the density is not zero, if that moves with a parameter in a way that no end shows."""
+    if not model.logpdf.has(-sp.oo):
+        return sp.true
+    alive = sp.false
+    for piece, when in reversed(sp.piecewise_fold(model.logpdf).args):
+        alive = ~when & alive if piece.has(-sp.oo) else when | alive
+    return alive if alive.has(*model.theta) else sp.true
 
 
 def _except_at(points: list[sp.Expr], term: sp.Expr, x: sp.Symbol) -> sp.Expr:
@@ -220,7 +248,7 @@ def _split(
 def _facing_up(expr: sp.Expr, data: tuple[sp.Symbol, ...]) -> Parts:
     """A formula without parameters as one g·T, so that x̄ - x and x - x̄ share their T."""
     g, t = expr.as_independent(*data, as_Add=False)
-    down = t.is_Add and t.as_independent(*data)[1].could_extract_minus_sign()
+    down = t.is_Add and t.atoms(Statistic) and t.as_independent(*data)[1].could_extract_minus_sign()
     return {-t: -g} if down else {t: g}
 
 

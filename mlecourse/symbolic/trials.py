@@ -1,7 +1,7 @@
 """Seeded samples and parameter values, on which every claim is tried before it is shown."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -11,30 +11,31 @@ import sympy as sp
 from ..compute import Values, compute
 from ..model import Model
 from ..ranges import read_range
-from .statistics import Statistic, columns, depends, ranked
+from .statistics import Statistic, columns, depends, domain, ranked
 
 ROUNDING = 1e-9
 
 
-def evaluate(expr: sp.Basic, values: Values, weight: Any = None) -> Any:
-    """`compute`, for a formula with statistics in it. A `weight` makes means into expectations."""
-    summaries = {}
-    for d in expr.atoms(sp.Derivative):  # one that SymPy has no name for, such as ζ'(s)
-        expr = expr.xreplace({d: d.as_finite_difference(sp.Rational(1, 10**4))})
-    for s in expr.atoms(Statistic):
-        terms = evaluate(s.term, values, weight)
-        with np.errstate(all="ignore"):
-            summaries[s.name] = (
-                _mean(terms, weight) if s.rank is None else ranked(terms, compute(s.rank, values))
-            )
+def evaluate(expr: sp.Basic, values: Values, summaries: dict[str, Any] | None = None) -> Any:
+    """`compute`, for a formula with statistics in it, whose values are kept in `summaries`."""
+    summaries = {} if summaries is None else summaries
+    for atom in expr.atoms(Statistic, sp.Derivative):
+        if isinstance(atom, sp.Derivative):  # one that SymPy has no name for, such as ζ'(s)
+            expr = expr.xreplace({atom: atom.as_finite_difference(sp.Rational(1, 10**4))})
+        elif atom.name not in summaries:
+            terms = np.atleast_1d(evaluate(atom.term, values, summaries))
+            with np.errstate(all="ignore"):
+                summaries[atom.name] = (
+                    _mean(terms) if atom.rank is None else ranked(terms, compute(atom.rank, values))
+                )
     try:
         return compute(expr, {**values, **summaries})
     except ValueError:  # a function that NumPy lacks: no claim about it can be confirmed
         return np.float64(np.nan)
 
 
-def _mean(terms: Any, weight: Any) -> Any:
-    mean = np.average(terms, axis=-1, weights=weight, keepdims=True)
+def _mean(terms: Any) -> Any:
+    mean = terms.mean(axis=-1, keepdims=True)
     # Equal values must give that very value, so that their variance is 0 and not 1e-33.
     return np.where(np.all(terms == terms[..., :1], axis=-1, keepdims=True), terms[..., :1], mean)
 
@@ -45,9 +46,10 @@ class Trials:
 
     model: Model
     values: Values
+    _summaries: dict[str, Any] = field(default_factory=dict)
 
     def __call__(self, expr: sp.Basic) -> Any:
-        return evaluate(expr, self.values)
+        return evaluate(expr, self.values, self._summaries)
 
     @cached_property
     def valid(self) -> Any:
@@ -55,7 +57,11 @@ class Trials:
         x = self.values[self.model.variable]
         low, high = self.model.support.ends(self.values)
         slack = 1e-13 * (1 + np.abs(x).max(axis=-1, keepdims=True))
-        covered = np.all((low <= x + slack) & (x - slack <= high), axis=-1, keepdims=True)
+        covered = np.all(
+            (low <= x + slack) & (x - slack <= high) & self(domain(self.model)),
+            axis=-1,
+            keepdims=True,
+        )
         return self.model.allows(self.values) & covered
 
     def loglik(self) -> Any:
@@ -127,7 +133,17 @@ class Trials:
 @lru_cache(maxsize=64)
 def trials(model: Model, size: int = 4, count: int = 240, extreme: bool = True) -> Trials:
     """Samples that the model can give. `extreme` ones reach far out, and some are all one value."""
-    rng, rows = np.random.default_rng(size), 4 * count
+    size += 2 * max(len(model.theta) - 2, 0)  # with too few observations, any fit is perfect
+    for rows in (2 * count, 40 * count):  # the second, if few draws suit the model
+        values, fixed = _draw(model, rows, size, extreme), {**model.known, "n": size}
+        keep = np.flatnonzero(np.isfinite(Trials(model, values | fixed).loglik()))[:count]
+        if len(keep) > 0.7 * count:
+            break
+    return Trials(model, {name: value[keep] for name, value in values.items()} | fixed)
+
+
+def _draw(model: Model, rows: int, size: int, extreme: bool) -> dict[str, Any]:
+    rng = np.random.default_rng(size)
     spread = rng.choice([1, 2, 3, _reach(model) if extreme else 2], (rows, 1, 1))
     values = {k: r.draw(rng, (rows, 1, 1), spread=spread) for k, r in model.params.items()}
     shape = (rows, 1, size)
@@ -140,14 +156,13 @@ def trials(model: Model, size: int = 4, count: int = 240, extreme: bool = True) 
     for name in model.covariates:
         drawn = [kind.draw(rng, shape) for kind in kinds]
         values[name] = np.choose(rng.integers(len(kinds), size=(rows, 1, 1)), drawn)
+    narrowing = rng.choice([1, 0.3], (rows, 1, 1))  # so that the middle cells are filled too
     with np.errstate(all="ignore"):
-        x = model.support.draw(rng, shape, {**model.known, **values}, spread)
+        x = model.support.draw(rng, shape, {**model.known, **values}, spread * narrowing)
     # Each sample is drawn from a few values, so that ties and empty cells are common.
     distinct = rng.integers(1 if extreme else 3, size + 2, (rows, 1, 1))
     values[model.variable] = np.take_along_axis(x, np.arange(size) % distinct, axis=-1)
-    fixed = {**model.known, "n": size}
-    keep = np.flatnonzero(np.isfinite(Trials(model, values | fixed).loglik()))[:count]
-    return Trials(model, {name: value[keep] for name, value in values.items()} | fixed)
+    return values
 
 
 @lru_cache(maxsize=64)

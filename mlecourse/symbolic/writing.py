@@ -4,15 +4,17 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
 
+import numpy as np
 import sympy as sp
 from sympy.core.relational import Relational
+from sympy.functions.elementary.piecewise import ExprCondPair
 
 from .. import notation
 from ..logarithm import Sign
 from ..model import Model
 from ..notation import i, indexed, n
 from .algebra import expanded, oriented, size, tidy
-from .statistics import Indicator, OrderStatistic, Statistic, columns, put, statistic
+from .statistics import Indicator, OrderStatistic, Statistic, columns, log_density, put, statistic
 from .trials import trials
 
 _RANKS = {sp.S.One: "min", n: "max", (n + 1) / 2: "median"}
@@ -27,6 +29,8 @@ def facing(model: Model) -> Sign:
     @lru_cache(maxsize=1024)
     def sign(expr: sp.Expr) -> int | None:
         found = trials(model).sign(expr)
+        if not found and model.x in (*expr.args, *(-expr).args):
+            return 1 if model.x in expr.args else -1
         return found or (1 if expr in brackets else -1 if -expr in brackets else None)
 
     return sign
@@ -36,8 +40,18 @@ def hat(symbol: sp.Symbol) -> sp.Symbol:
     return sp.Symbol(f"{symbol.name}_hat", **symbol.assumptions0)
 
 
+@lru_cache(maxsize=1024)
 def summed(expr: sp.Expr, model: Model) -> sp.Expr:
     """The sum of a formula over the sample, with only as much taken out of each Σ as is plain."""
+    total, samples = _gathered(expr, model), trials(model, 4, 24, False)
+    terms = samples(expr) + 0 * samples(model.x)
+    with np.errstate(all="ignore"):
+        error = abs(samples(total) - terms.sum(axis=-1, keepdims=True))
+        differs = error > 1e-6 * (1 + abs(terms).sum(axis=-1, keepdims=True))
+    return n * statistic(expr) if np.mean(differs) > 0.1 else total  # the rest may be rounding
+
+
+def _gathered(expr: sp.Expr, model: Model) -> sp.Expr:
     data, sign = columns(model), facing(model)
     for f in expr.atoms(sp.sign):
         if sign(f.args[0].diff(model.x)) == -1:
@@ -92,7 +106,11 @@ def written(
     expr: sp.Basic, model: Model, hats: Iterable[sp.Symbol] = (), bars: bool = True
 ) -> sp.Basic:
     """A formula in statistics as it goes on the blackboard, with x̄ for a mean if `bars`."""
-    return _write(put(expr, {theta: hat(theta) for theta in hats}), model, bars, True)
+    expr = put(expr, {theta: hat(theta) for theta in hats})
+    forms = [_write(expr, model, b, True) for b in ([False, bars] if model.covariates else [bars])]
+    # Σy/Σt reads better than ȳ/t̄, and Σw better than n·w̄, where they leave fewer n's.
+    counts = [form.replace(sp.Sum, lambda *_: sp.Dummy()).count(n) for form in forms]
+    return forms[0] if counts[0] < max(counts[-1], 1) else forms[-1]
 
 
 def public(expr: sp.Basic, model: Model, bars: bool = True) -> sp.Basic:
@@ -101,9 +119,11 @@ def public(expr: sp.Basic, model: Model, bars: bool = True) -> sp.Basic:
 
 
 @lru_cache(maxsize=8192)
-def _write(expr: sp.Basic, model: Model, bars: bool, shorthand: bool) -> sp.Basic:
+def _write(
+    expr: sp.Basic, model: Model, bars: bool, shorthand: bool, marks: bool = False
+) -> sp.Basic:
     def write(other: sp.Basic) -> sp.Basic:
-        return _write(other, model, bars, shorthand)
+        return _write(other, model, bars, shorthand, marks)
 
     if expr in columns(model):
         return indexed(expr)
@@ -117,12 +137,14 @@ def _write(expr: sp.Basic, model: Model, bars: bool, shorthand: bool) -> sp.Basi
             return notation.statistic(term.name, "bar")
         return (
             (shorthand and count(term, model))
-            or over_sample(sp.Sum, _write(term, model, True, shorthand))
+            or over_sample(sp.Sum, _write(term, model, True, shorthand, marks))
         ) / n
     if not expr.args or not (expr.atoms(Statistic) or expr.has(*columns(model))):
         return expr
     arguments = [write(argument) for argument in expr.args]
-    if isinstance(expr, Indicator) and not shorthand:
+    if isinstance(expr, ExprCondPair):  # SymPy would pull a Piecewise in a condition out of its Σ
+        arguments[1] = _write(expr.cond, model, bars, shorthand, True)
+    if isinstance(expr, Indicator) and not (shorthand or marks):
         return sp.Piecewise((1, arguments[0]), (0, True))
     if isinstance(
         expr, sp.Max | sp.Min | Relational | sp.Piecewise | sp.floor | sp.ceiling | sp.Abs
@@ -175,5 +197,32 @@ def centred(expr: sp.Expr, model: Model) -> sp.Expr:
             deviations = (u - statistic(u)) * (v - statistic(v))
             moments[s] = statistic(deviations) + statistic(u) * statistic(v)
     return expr.replace(
-        lambda e: e.is_Add and moments, lambda e: min(e, expanded(e.xreplace(moments)), key=size)
+        lambda e: e.is_Add and e.has(*moments),
+        lambda e: min(e, expanded(e.xreplace(moments)), key=size),
     )
+
+
+def simplest(expr: sp.Expr, model: Model) -> sp.Expr:
+    """Tidy a formula, if it is not too long for that to help."""
+    expr = tidy(centred(expr, model), facing(model)) if size(expr) < 80 else expr
+    return tidy(shorter, facing(model)) if (shorter := recounted(expr, model)) != expr else expr
+
+
+def recounted(expr: sp.Expr, model: Model) -> sp.Expr:
+    """Shorten each bracket, knowing that the shares of the sample in all cells add up to 1."""
+    marks = [f for f in log_density(model).atoms(Indicator) if not f.has(*model.theta)]
+    shares = [statistic(f) for f in sp.ordered(marks)]
+    if not shares or not np.allclose(trials(model)(sp.Add(*shares)), 1):
+        return expr
+
+    def shortest(bracket: sp.Expr) -> sp.Expr:
+        forms = [bracket.xreplace({s: s + 1 - sp.Add(*shares)}) for s in shares]
+        return min([bracket, *map(expanded, forms)], key=size)
+
+    return expr.replace(lambda e: e.is_Add and size(e) < 80, shortest)
+
+
+def length(expr: sp.Expr) -> int:
+    """The size of a formula, counting what is inside its statistics."""
+    inner = (s.term for s in sp.preorder_traversal(expr) if isinstance(s, Statistic))
+    return size(expr) + sum(length(term) - 1 for term in inner)
