@@ -1,4 +1,4 @@
-"""Times fits beside iminuit and statsmodels, which get a hand-written likelihood and a good start."""
+"""Times fits beside iminuit and statsmodels, which get a NumPy likelihood and a good start."""
 
 import os
 
@@ -40,6 +40,10 @@ def poisson(d, *b):
     return d["x"] * eta - np.exp(eta)
 
 
+def gamma(d, a, b):
+    return (a - 1) * np.log(d["x"]) - d["x"] / b - (special.gammaln(a) + a * np.log(b))
+
+
 def weibull(d, k, s):
     z = np.log(d["x"] / s)
     return np.log(k / s) + (k - 1) * z - np.exp(k * z)
@@ -68,7 +72,7 @@ CASES = {
     "gamma": (
         ("x**(a - 1) * exp(-x/b) / (gamma(a) * b**a)", {"a": POSITIVE, "b": POSITIVE}, POSITIVE),
         lambda n: {"x": rng.gamma(3, 2, n)},
-        lambda d, a, b: (a - 1) * np.log(d["x"]) - d["x"] / b - (special.gammaln(a) + a * np.log(b)),
+        gamma,
         [2.7, 2.2], lambda d: stats.gamma.fit(d["x"], floc=0)),
     "Weibull": (
         ("k/s * (x/s)**(k - 1) * exp(-(x/s)**k)", {"k": POSITIVE, "s": POSITIVE}, POSITIVE),
@@ -89,7 +93,8 @@ CASES = {
         regression(lambda eta: rng.random(len(eta)) < special.expit(eta)), logit,
         [0.27, 0.7, -0.45, 0.22], lambda d: sm.Logit(d["x"], d["design"].T).fit(disp=0).bse),
     "Poisson regression": (
-        (f"exp(x*{ETA} - exp({ETA})) / factorial(x)", COEFFICIENTS, "{0, 1, ...}", "x", ["u", "v", "w"]),
+        (f"exp(x*{ETA} - exp({ETA})) / factorial(x)", COEFFICIENTS,
+         "{0, 1, ...}", "x", ["u", "v", "w"]),
         regression(lambda eta: rng.poisson(np.exp(eta))), poisson,
         [0.27, 0.7, -0.45, 0.22], lambda d: sm.Poisson(d["x"], d["design"].T).fit(disp=0).bse),
     "Gumbel": (
@@ -133,7 +138,7 @@ def generic(logpdf, data, start):
 
 
 def cell(ours, theirs):
-    return f"{ours * 1e3:.3g} / {theirs * 1e3:.4g} ({theirs / ours:.1f}×)"
+    return f"{ours * 1e3:.3g} / {float(f'{theirs * 1e3:.3g}'):g} ({theirs / ours:.1f}×)"
 
 
 def measure(name):

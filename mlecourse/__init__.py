@@ -15,7 +15,7 @@ _HOMES = {
     "newton_steps": "numeric.fitting",
     "compare": "numeric.comparison",
     "sample": "numeric.sampling",
-    "fit_many": "numeric.simulation",
+    "fit_many": "numeric.many",
     "simulate": "numeric.simulation",
     "bootstrap": "numeric.simulation",
     "Sheet": "grading.sheet",

@@ -11,7 +11,6 @@ import sympy as sp
 from .model import Model
 from .ranges import Range
 
-
 # Data are copied, so that editing them later cannot change a fit. Past this, memory matters more.
 _MAX_COPIED = 50_000_000
 
@@ -198,13 +197,9 @@ def _fixed_support(model: Model) -> Range:
 def _outside(model: Model, x: np.ndarray, columns: Mapping[str, Any]) -> np.ndarray | None:
     """Which values no parameter can bring into the support, or None if there are none."""
     support = _fixed_support(model)
-    if (
-        support.low.is_Atom
-        and support.high.is_Atom
-        and not (support.integer or support.free_symbols)
-    ):
-        if float(support.low) < x.min() and x.max() < float(support.high):
-            return None
+    numeric = support.low.is_Number and support.high.is_Number and not support.integer
+    if numeric and float(support.low) < x.min() and x.max() < float(support.high):
+        return None
     inside = support.contains(x, {**model.known, **columns})
     return None if inside.all() else ~inside
 

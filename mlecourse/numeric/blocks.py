@@ -172,8 +172,8 @@ class TailBlock(Block):
             value = np.log1p(share.sum(axis=-1, keepdims=True))
             share = share * np.exp(-value)
         else:
-            ends = (np.zeros_like(limit), 1) if self.stretched else (limit, high)
-            x, height = half_line(logpdf, *ends, self.nodes)
+            start, end = (np.zeros_like(limit), 1) if self.stretched else (limit, high)
+            x, height = half_line(logpdf, start, end, self.nodes)
             value = np.where(limit <= low, 0, special.logsumexp(height, axis=-1, keepdims=True))
             share = np.where(limit <= low, 0, np.exp(height - value))
         value = np.where(limit < high, value, -np.inf)[..., 0]

@@ -1,7 +1,7 @@
 """Compares fits to the same data: by AIC and BIC, and by the likelihood ratio where they nest."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Comparison(Tabular):
-    """Fits by name. `tests` holds, under a fit's name, its test against the largest one inside it."""
+    """Fits by name. `tests` has each one's test against the largest model nested in it."""
 
     fits: dict[str, Fit]
     tests: dict[str, Test]
@@ -55,7 +55,8 @@ class Comparison(Tabular):
             facts = (fit.loglik, fit.aic, fit.aic - lowest, fit.bic)
             rows.append([name, str(len(fit.cov)), *(f"{value:.2f}" for value in facts)])
         notes = [
-            f"Likelihood ratio test of {test.hypothesis} within {name}: χ² = {number(test.statistic, 1)}, "
+            f"Likelihood ratio test of {test.hypothesis} within {name}: "
+            f"χ² = {number(test.statistic, 1)}, "
             f"df = {test.df}, p = {number(test.p_value, digits=4)}. {test.note}".strip()
             for name, test in self.tests.items()
         ]
@@ -76,10 +77,10 @@ def compare(*fits: Fit, **named: Fit) -> Comparison:
     for fit in others:
         if not (
             np.array_equal(fit.likelihood.x, first.likelihood.x)
-            and np.array_equal(fit.censored, first.censored)
+            and np.array_equal(fit.likelihood.censored, first.likelihood.censored)
         ):
             raise ValueError(
-                "Likelihoods can be compared only for the same values of the response, in the same order."
+                "Fits can be compared only on the same values of the response, in the same order."
             )
         if fit.model.support.integer != first.model.support.integer:
             raise ValueError(
@@ -110,13 +111,15 @@ def _nesting(small: Fit, big: Fit) -> str | None:
     rows = np.unique(np.linspace(0, small.n - 1, 150).astype(int))
     model, spread = big.model, []
     columns = {name: big.data[name][rows] for name in model.covariates}
-    values = small.estimates | {name: small.data[name][rows] for name in small.model.covariates}
+    values: dict[str, Any] = small.estimates | {
+        name: small.data[name][rows] for name in small.model.covariates
+    }
     values = dict(
         zip(values, np.broadcast_arrays(*values.values(), rows if columns else [0]), strict=False)
     )
     for which, x, weight in distributions(small.model, values):
-        at = np.nonzero(weight > 1e-13)
-        spread.append((which[at[0]], x[at], weight[at]))
+        live = np.nonzero(weight > 1e-13)
+        spread.append((which[live[0]], x[live], weight[live]))
     which, x, weight = map(np.concatenate, zip(*spread, strict=True))
     weight *= small.n / weight.sum()
     at = {name: value[which] for name, value in values.items()} | {small.model.variable: x}

@@ -36,7 +36,7 @@ def check_possible(likelihood: Likelihood) -> None:
 
 
 def _check_finite(likelihood: Likelihood, row: int) -> None:
-    """On an end of the support a density can be infinite, as a gamma's is at 0 for shapes below 1."""
+    """A density can be infinite on an end of its support, as a gamma's can at 0."""
     model, rng = likelihood.model, np.random.default_rng(0)
     points = np.column_stack([r.draw(rng, 50, spread=3) for r in model.params.values()])
     if np.any(likelihood.part([row]).value(points, edges=True) == np.inf):
@@ -80,7 +80,7 @@ def check_maximum(likelihood: Likelihood, run: Runs, runs: Runs) -> None:
         raise _impossible(likelihood, runs)
     if status == EXCLUDED:
         raise NoMLE(_excluded(likelihood, run))
-    if status != SPIKE and (tied := _ridge(likelihood, run.start)):
+    if status != SPIKE and (tied := _ridge(likelihood, runs)):
         raise NoMLE(
             f"the model does not identify {listed(tied)}: different values give exactly the same "
             "distribution for these rows, so the likelihood has a level ridge and no single peak. "
@@ -100,9 +100,10 @@ def check_maximum(likelihood: Likelihood, run: Runs, runs: Runs) -> None:
         if np.all(change < -1e-6) and run.cov[0, k, k] > 100 * np.ptp(sides) ** 2:
             return
         if abs(change.max()) <= 1e-6:
+            cause = _cause(likelihood, run) or ". The model has more freedom than the data can use"
             raise NoMLE(
-                f"these data do not identify {list(model.params)[k]}: the likelihood is level as it "
-                f"moves{_cause(likelihood, run) or '. The data need fewer parameters than the model has'}."
+                f"these data do not identify {list(model.params)[k]}, and the likelihood stays "
+                f"level as it moves{cause}."
             )
     at = ", ".join(
         f"{name} = {value:.4g}" for name, value in zip(model.params, run.theta[0], strict=True)
@@ -136,31 +137,28 @@ def _excluded(likelihood: Likelihood, run: Runs) -> str:
         if w
     ]
     return (
-        f"the likelihood keeps rising as {listed(goals)}, where an end of the support meets the most "
-        f"extreme value of {model.variable}. There it drops to 0, because {model.support} leaves out "
-        "its end. Close that end with a square bracket to allow the estimate."
+        f"the likelihood keeps rising as {listed(goals)}, where an end of the support meets the "
+        f"most extreme value of {model.variable}. There it drops to 0, because {model.support} "
+        "leaves out its end. Close that end with a square bracket to allow the estimate."
     )
 
 
-def _ridge(likelihood: Likelihood, point: np.ndarray) -> list[str]:
-    """The parameters on a ridge, which shows as singular information even at an ordinary point."""
-    model = likelihood.model
-    if model.moving or likelihood.shape.jumps or likelihood.x.shape[-1] > 5000 and model.covariates:
-        if likelihood.shape.jumps or len(np.unique(likelihood.x)) <= 2 * len(model.params):
-            return []
-        found = [likelihood.score_products(point)[0]]
-    else:  # a start can be special, so one of the model's own examples must agree
-        example = [[model.examples[0][name] for name in model.params]]
-        points = [point] if model.covariates else [point, np.array(example, dtype=float)]
-        found = [Likelihood(model, likelihood.columns).information(at)[0] for at in points]
-    for information in found:
-        size = np.sqrt(information.diagonal()) + 1e-150
-        if not np.isfinite(information).all():
-            return []
-        values, axes = np.linalg.eigh(information / size / size[:, None])
-        if values[0] > 1e-12:
-            return []
-    loads = np.abs(axes[:, values <= 1e-12]).sum(axis=1)
+def _ridge(likelihood: Likelihood, runs: Runs) -> list[str]:
+    """The parameters on a ridge, which shows as singular information at every ordinary point."""
+    model, loads = likelihood.model, np.zeros(runs.start.shape[1])
+    uncensored = Likelihood(model, likelihood.columns)
+    points = list(runs.start[runs.status != INVALID][:4, None])
+    if not model.covariates:
+        points.append(np.array([[model.examples[0][name] for name in model.params]], dtype=float))
+    for point in [] if likelihood.shape.jumps else points:
+        large = model.covariates and len(likelihood.x) > 5000
+        information = (uncensored.score_products if large else uncensored.information)(point)[0]
+        size = np.sqrt(information.diagonal())
+        if np.isfinite(information).all() and size.all():
+            values, axes = np.linalg.eigh(information / size / size[:, None])
+            if values[0] > 1e-12:
+                return []
+            loads = np.abs(axes[:, values <= 1e-12]).sum(axis=1)
     return [name for name, load in zip(model.params, loads, strict=True) if load > 1e-4]
 
 
@@ -179,6 +177,11 @@ def _drifts(likelihood: Likelihood, run: Runs) -> dict[int, float]:
         vague = np.sqrt(run.cov[0].diagonal()) > 10 * scale
         moving = vague & (np.abs(ahead - theta) > 1e-3 * scale)
         far = np.where(moving, 1, np.where(vague & ~moving.any(), 2, far))
+        # In a narrow valley rounding stops it sooner, but by then it dwarfs the data.
+        huge = (np.abs(theta) > 50 * np.abs(likelihood.x).max()) & (run.roundness[0] < 1e-8)
+        huge &= np.sqrt(run.cov[0].diagonal()) > scale / 10
+        growing, start = np.where(huge, np.inf, growing), np.where(huge, 0, start)
+        far[huge] = 1
         far[run.edge[0]] = np.inf
     found = {}
     for k in range(len(theta)):
@@ -243,12 +246,14 @@ def _cause(likelihood: Likelihood, run: Runs) -> str:
         return f": the model fits {name} exactly, which leaves no scatter to measure"
     if model.covariates and (model.support.integer or censored is not None):
         return _separation(likelihood, run)
-    if model.support.integer and model.support.high.is_infinite and x.var() <= x.mean():
+    if not (model.support.integer and np.isinf(list(_drifts(likelihood, run).values())).any()):
+        return ""
+    if model.support.high.is_infinite and x.var() <= x.mean():
         return (
             f": the variance of {name} ({x.var():.4g}) is not above its mean ({x.mean():.4g}), so "
             "the data have no spread beyond a Poisson's for the model to explain"
         )
-    if model.support.integer and model.moving and x.var() >= x.mean():
+    if model.moving and x.var() >= x.mean():
         return f": the variance of {name} ({x.var():.4g}) is not below its mean ({x.mean():.4g})"
     return ""
 

@@ -3,7 +3,7 @@
 import html
 import math
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 
@@ -60,25 +60,23 @@ class Tabular:
             "".join(row(r, "td", "row") for r in table.rows),
         )
         line = '<div style="max-width: 46em; margin: 0.3em 0">{}</div>'.format
+        title = line(f"<b>{html.escape(table.title)}</b>")
         return (
-            f'<div class="tex2jax_ignore mathjax_ignore">{line(f"<b>{html.escape(table.title)}</b>")}'
+            f'<div class="tex2jax_ignore mathjax_ignore">{title}'
             f'<table style="margin: 0.3em 0"><thead>{head}</thead><tbody>{body}</tbody></table>'
             f"{''.join(line(html.escape(note)) for note in table.notes)}</div>"
         )
 
 
-class Interval(tuple[float, float]):
+class Interval(tuple[float, ...]):
     """(low, high), with a note if its level cannot be taken at face value."""
 
     note: str
 
-    def __new__(cls, low: float, high: float, note: str = "") -> "Interval":
-        self = super().__new__(cls, (float(low), float(high)))
+    def __new__(cls, ends: Iterable[float], note: str = "") -> "Interval":
+        self = super().__new__(cls, map(float, ends))
         self.note = note
         return self
-
-    def __getnewargs__(self) -> tuple[float, float]:
-        return self[0], self[1]
 
     def __repr__(self) -> str:
         ends = ", ".join("nan" if math.isnan(v) else number(v, self[1] - self[0]) for v in self)

@@ -1,7 +1,7 @@
 """Fits a model to one data set, and answers questions about the fit."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -10,16 +10,14 @@ import sympy as sp
 
 from ..data import position, read_censored, read_data, read_values
 from ..model import Model
-from .blocks import TailBlock
-from .diagnosis import check_maximum, check_possible, listed
+from .diagnosis import listed
 from .display import Interval, Table, Tabular, number
 from .hypotheses import HALVED, NAMES, NO_MIXTURE, NO_THEORY, Test, judged
 from .inference import covariance, intervals, invert, one_of, restricted, statistic
 from .likelihood import Likelihood, unpack
-from .newton import PEAK, SPIKE, UNFINISHED, Runs, climb, diagonal
+from .maximum import history, maximise, path, tidied
+from .newton import Runs
 from .notes import irregular, notes_on
-from .rough import ascend, merit
-from .search import search
 from .transform import Transformed, transformed
 
 if TYPE_CHECKING:
@@ -39,49 +37,9 @@ def fit(
     """
     columns = read_data(model, data, censored)
     likelihood = Likelihood(model, columns, read_censored(censored, data, columns[model.variable]))
-    check_possible(likelihood)
-    runs = search(likelihood, None if start is None else read_values(model, start, partial=True))
-    run = _chosen(likelihood, runs, start is not None)
-    if run.status[0] != PEAK:
-        check_maximum(likelihood, run, runs)
-    elif any(isinstance(block, TailBlock) for block in likelihood.blocks):
-        likelihood, run = _with_enough_nodes(likelihood, run)
+    start = None if start is None else read_values(model, start, partial=True)
+    likelihood, run, runs = maximise(likelihood, start)
     return Fit(likelihood, tidied(run), runs, covariance(likelihood, run)[0])
-
-
-def _chosen(likelihood: Likelihood, runs: Runs, started: bool) -> Runs:
-    """The best run. Of equal peaks: the user's, a mixture's with its means in order, or the least."""
-    ranks = merit(runs)
-    top, spikes = ranks.argmax(), runs.status == SPIKE
-    if runs.status[top] != PEAK:  # the earliest such run has come furthest, so it says the most
-        stalled = runs.status[top] == UNFINISHED and (runs.loglik[spikes] > ranks[top]).any()
-        alike = (runs.status == runs.status[top]) & (ranks >= ranks[top] - 1e-3)
-        return runs[[np.argmax(spikes if stalled else alike)]]
-    tied = np.flatnonzero((ranks >= ranks[top] - 1e-7) & (runs.status == PEAK))
-    if len(tied) > 1 and not (started and tied[0] == 0):
-        theta, unbounded = runs.theta[tied], np.isinf(likelihood.box.ends[0]).sum(axis=0)
-        keys = theta if likelihood.kernel.mixes else np.abs(theta)
-        keys = np.round((keys - keys[0]) / (np.sqrt(runs.cov[tied[0]].diagonal()) + 1e-300))
-        tied = tied[np.lexsort(keys.T[np.argsort(-unbounded, kind="stable")][::-1])]
-    return runs[tied[:1]]
-
-
-def _with_enough_nodes(likelihood: Likelihood, run: Runs) -> tuple[Likelihood, Runs]:
-    """Refine the censored values' integrals until doing so changes nothing."""
-    for nodes in (256, 1024, 4096, 16_000):
-        finer = replace(likelihood, nodes=nodes)
-        if abs(finer.value(run.theta)[0] - run.loglik[0]) < (1e-7 if nodes < 16_000 else 1e-4):
-            return likelihood, run
-        likelihood, run = finer, replace(ascend(finer, run.theta, finer.box), start=run.start)
-    raise RuntimeError("The survival function of this density could not be integrated accurately.")
-
-
-def tidied(runs: Runs) -> Runs:
-    """Without the rounding noise, far below the standard error, that turns 0.7 into 0.69999…"""
-    unit = 10.0 ** (11 - np.floor(np.log10(diagonal(runs.cov)) / 2))
-    rounded = np.round(runs.theta * unit) / unit
-    usable = np.isfinite(rounded) & ~runs.edge & (np.abs(runs.theta * unit) < 1e15)
-    return replace(runs, theta=np.where(usable, rounded, runs.theta) + 0.0)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -157,12 +115,7 @@ class Fit(Tabular):
     @cached_property
     def history(self) -> "pd.DataFrame":
         """The optimiser's path from the start that won: a row for each step that it kept."""
-        trail: list[Any] = []
-        with np.errstate(all="ignore"):
-            climb(self.likelihood, self.run.start, self.likelihood.box, 2000, trail=trail)
-        kept = [row for k, row in enumerate(trail) if k == 0 or row[-1] > trail[k - 1][-1] + 1e-10]
-        kept = [row for row in kept if row[-1] < self.loglik - 1e-10]
-        return path(self.model, [*kept, [*self.run.theta[0], self.loglik]])
+        return history(self.likelihood, self.run)
 
     @np.errstate(all="ignore")
     def covariance(self, kind: str = "observed") -> np.ndarray:
@@ -181,7 +134,7 @@ class Fit(Tabular):
         """A confidence interval: "profile" (likelihood ratio), "wald" or "score"."""
         k = position(self.model, name)
         ends = intervals(self.likelihood, self.run, np.sqrt(self.cov[k, k, None]), k, method, level)
-        return Interval(*ends[0], self.caveat([name], method))
+        return Interval(ends[0], self.caveat([name], method))
 
     @np.errstate(all="ignore")
     def test(self, null: Mapping[str, float], method: str = "lr") -> Test:
@@ -201,9 +154,9 @@ class Fit(Tabular):
             held = {k: near[k][0] if len(near[k]) else v for k, v in held.items()}
             found = statistic(method, self.likelihood, self.run, np.zeros(1, int), held)[0]
         note = self.caveat(null, method, test=True)
-        if note != NO_THEORY and method != "score" and not np.isnan(found):
-            if any(value in self.model.params[name].ends() for name, value in null.items()):
-                note = HALVED if len(null) == 1 else NO_MIXTURE
+        on_edge = any(value in self.model.params[name].ends() for name, value in null.items())
+        if on_edge and note != NO_THEORY and method != "score" and not np.isnan(found):
+            note = HALVED if len(null) == 1 else NO_MIXTURE
         hypothesis = ", ".join(f"{name} = {value:g}" for name, value in null.items())
         return judged(method, hypothesis, found, len(null), gap[0], note)
 
@@ -214,10 +167,11 @@ class Fit(Tabular):
         if test and jumpy:
             return NO_THEORY
         if missing and (method == "wald" or jumpy and method == "score"):
-            return f"The {NAMES[method]} method needs a standard error, and {missing[0]} has none. Use the likelihood ratio."
+            return f"There is no {NAMES[method]} result, as {missing[0]} has no standard error."
         if jumpy or missing and method != "score":
             what = "p-value" if test else "level"
-            return f"The {what} is only nominal: χ² theory does not hold for {listed(missing or sorted(jumpy))} here."
+            blamed = listed(missing or sorted(jumpy))
+            return f"The {what} is only nominal: χ² theory does not hold for {blamed} here."
         return ""
 
     def transform(self, formula: str | sp.Expr) -> Transformed:
@@ -237,7 +191,7 @@ class Fit(Tabular):
 
     @np.errstate(all="ignore")
     def loglik_at(self, values: Mapping[str, Any]) -> Any:
-        """The log-likelihood at numbers or arrays, which broadcast. It is -inf outside the space."""
+        """The log-likelihood at numbers or arrays, which broadcast; -inf outside the space."""
         points, shape = self._points(values)
         loglik = np.full(len(points), -np.inf)
         inside = self.likelihood.box.contains(points).all(axis=1)
@@ -323,12 +277,6 @@ class Fit(Tabular):
         facts = {"log-likelihood": self.loglik, "AIC": self.aic, "BIC": self.bic}
         footer = ", ".join(f"{label} {number(value, 1)}" for label, value in facts.items())
         return Table(title, header, rows, [footer, *(f"Note: {note}" for note in self.notes)])
-
-
-def path(model: Model, rows: Any) -> "pd.DataFrame":
-    import pandas as pd
-
-    return pd.DataFrame(rows, columns=[*model.params, "loglik"]).rename_axis("step")
 
 
 @np.errstate(all="ignore")

@@ -211,7 +211,7 @@ def program(inputs: Sequence[Node], outputs: Sequence[Node], careful: bool = Fal
             scope[f"v{node.index}"] = np.float64(node.op)
             continue
         op = scope[f"f{node.index}"] = swaps.get(node.op, node.op)
-        infix = {add: " + ", mul: " * "}.get(op)
+        infix = " + " if op is add else " * " if op is mul else None
         call = (infix or ", ").join(names(node.args))
         lines.append(f"v{node.index} = " + (call if infix else f"f{node.index}({call})"))
         # Freeing each array after its last use keeps the work inside the processor's cache.

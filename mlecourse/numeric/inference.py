@@ -75,7 +75,7 @@ def restricted(
     asked = start.copy()
     for k, value in held.items():
         asked[:, k] = value
-    allowed = box.contains(asked)[:, at].all(axis=1)
+    allowed: Any = box.contains(asked)[:, at].all(axis=1)
     begin = np.where(allowed[:, None], asked, start)
     if len(at) < start.shape[1]:  # the others start where the parabola puts them, if that is higher
         cov, near = fitted.cov[rows][:, :, at], nearness(start, box.soft)

@@ -1,4 +1,4 @@
-"""Integrates many distributions at once: one for each row of covariates, or each point of a batch."""
+"""Integrates many distributions at once: one for each row of covariates, or point of a batch."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -60,7 +60,7 @@ def distributions(model: Model, values: dict[str, Any]) -> Iterator[tuple[Any, A
     )
     count = len(next(iter(columns.values())))
     for rows in np.array_split(np.arange(count), -(-count // 200)):
-        if count > 1:
+        if count > 1 or model.support.integer:
             x, weight = _quick_rule(
                 model, {k: v[rows, None] for k, v in columns.items()}, len(rows)
             )

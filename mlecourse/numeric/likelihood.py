@@ -64,13 +64,17 @@ class Likelihood:
     def part(self, which: Any) -> "Likelihood":
         """The likelihood of some of the observations."""
         columns = {name: column[..., which] for name, column in self.columns.items()}
-        extras = (None if a is None else a[..., which] for a in (self.censored, self.weights))
-        return Likelihood(self.model, columns, *extras, self.rounded, self.native, self.nodes)
+        censored, weights = (
+            None if a is None else a[..., which] for a in (self.censored, self.weights)
+        )
+        return Likelihood(
+            self.model, columns, censored, weights, self.rounded, self.native, self.nodes
+        )
 
     @cached_property
     def blocks(self) -> list[Block]:
         model, blocks = self.model, []
-        groups = [(self, self.kernel)]
+        groups: list[tuple[Likelihood, Kernel | None]] = [(self, self.kernel)]
         if self.censored is not None:
             survival = log_survival(model)
             tail = None if survival is None else kernel_of(model, survival, True, self.rounded)
@@ -129,7 +133,7 @@ class Likelihood:
 
     @cached_property
     def ill_conditioned(self) -> bool:
-        """Whether a design's columns are close to collinear. A few rows usually show they are not."""
+        """Whether a design is close to collinear. A few rows usually show that it is not."""
         if not self.kernel.predictors:
             return False
         some = self.part(slice(None, None, 1 + self.x.shape[-1] // 500))
@@ -161,7 +165,7 @@ class Likelihood:
         for at, r in zip(map(np.array, places), self.triangles(), strict=True):
             free = (uses[at] == 1) & unbounded[at]
             order, m = np.argsort(~free, kind="stable"), free.sum()
-            r = np.linalg.qr(r[:, order], "r")
+            r = np.asarray(np.linalg.qr(r[:, order], "r"))
             r[m:] = np.eye(len(at))[m:]
             alone = np.all(uses[at] - np.isin(at, list(self.native)) == 1)
             if alone and np.all(np.abs(r.diagonal())[:m] > 1e-13 * np.linalg.norm(r, axis=0)[:m]):
@@ -191,7 +195,7 @@ class Likelihood:
         return np.where(value > -1e90, np.where(value < 1e90, value, np.inf), -np.inf)
 
     def derivatives(self, theta: np.ndarray, rows: Any = None, epsilon: float = 0) -> np.ndarray:
-        """For each point, the log-likelihood, the score and the Hessian in one row: see `unpack`."""
+        """A row for each point with its log-likelihood, score and Hessian: see `unpack`."""
         p = theta.shape[1]
         return self._sum("derivatives", 1 + p + p * p, theta, rows, epsilon)
 

@@ -59,7 +59,7 @@ def nearness(theta: np.ndarray, soft: np.ndarray) -> tuple[np.ndarray, np.ndarra
 
 
 def move(theta: np.ndarray, step: np.ndarray, below: np.ndarray, above: np.ndarray) -> np.ndarray:
-    """Take a step along a path that is straight in log θ (or logit θ), so it never leaves the range."""
+    """Step along a path that is straight in log θ (or logit θ), and so never leaves the range."""
     bent = step * exprel(step * (below + above))
     return theta + bent / (1 + above * bent)
 

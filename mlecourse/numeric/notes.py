@@ -40,11 +40,11 @@ def notes_on(likelihood: Likelihood, run: Runs, runs: Runs, se: np.ndarray) -> I
         if not run.edge[0, k] and not np.isnan(se[k]) or run.status[0] != PEAK:
             continue
         if theta[k] in allowed.ends():
-            yield f"{at} is on the edge of its range {allowed}, where the score need not be 0. {nominal}"
+            yield f"{at} is on the edge of its range {allowed}. {nominal}"
         elif k in likelihood.shape.bent and not np.isnan(se[k]):
             kinked.append(name)
         elif on_wall or name in irregular(likelihood):
-            yield f"{at} is set by where the support ends or the density jumps, not by a zero score. {nominal}"
+            yield f"{at} is set by where the support ends or the density jumps. {nominal}"
         elif allowed.integer:
             yield f"{name} is an integer, so the likelihood has no curvature in it. {nominal}"
         else:
@@ -59,21 +59,24 @@ def notes_on(likelihood: Likelihood, run: Runs, runs: Runs, se: np.ndarray) -> I
         yield "The peak has no curvature in one direction, so there are no standard errors."
     if model.moving and _ends_abruptly(likelihood, theta) and not irregular(likelihood):
         yield (
-            "The support moves with the parameters, and the density does not fade fast enough at its "
-            "end for large-sample theory. Standard errors, intervals and p-values are only rough."
+            "The support moves with the parameters, and the density does not fade fast enough at "
+            "its end for large-sample theory. Standard errors, intervals and p-values are rough."
         )
     if _spikes_at_wall(likelihood) or likelihood.kernel.mixes and _spikes(likelihood, theta):
         yield (
-            "The likelihood is unbounded: it has an infinite spike where the density collapses onto "
-            "one observation. This is the highest regular peak that was found."
+            "The likelihood is unbounded: it has an infinite spike where the density collapses "
+            "onto one observation. This is the highest regular peak that was found."
         )
     heights = (
         peaks(runs).loglik if len(runs.loglik) > 1 and not likelihood.shape.bent else run.loglik
     )
     if np.sum(heights > run.loglik[0] - 1e-6) > 1:
-        yield "The maximum is not unique: another peak is just as high (as when labels are swapped)."
+        yield "The maximum is not unique: another peak is as high, as when labels are swapped."
     if np.any(heights < run.loglik[0] - 1e-6):
-        yield "The likelihood has several local maxima. This is the highest found, and the intervals are for it alone."
+        yield (
+            "The likelihood has several local maxima. This is the highest that was found, and the "
+            "intervals describe it alone."
+        )
 
 
 def _ends_abruptly(likelihood: Likelihood, theta: np.ndarray) -> bool:
@@ -92,7 +95,7 @@ def _ends_abruptly(likelihood: Likelihood, theta: np.ndarray) -> bool:
 
 
 def _spikes_at_wall(likelihood: Likelihood) -> bool:
-    """Whether a threshold next to an observation can give it any height, at little cost to others."""
+    """Whether a threshold beside an observation can give it any height, at little cost."""
     model, rng = likelihood.model, np.random.default_rng(0)
     for wall in likelihood.shape.walls:
         if wall.steep and wall.line and not model.covariates:

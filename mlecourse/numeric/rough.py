@@ -20,7 +20,7 @@ def ties(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 def merit(runs: Runs) -> np.ndarray:
-    """The order in which runs are preferred: by height, but a spike only if there is nothing else."""
+    """The order of preference: by height, but a spike only if there is nothing else."""
     handicap = np.where(runs.status == PEAK, 0, 1e-6 + 1e-12 * np.abs(runs.loglik))
     return np.where(runs.status == SPIKE, -1e200, runs.loglik - handicap)
 
@@ -148,7 +148,7 @@ def _flat_tops(likelihood: Likelihood, runs: Runs, box: Box, effort: Effort) -> 
     short &= (box.kinds & WALL > 0).any(axis=1) | np.isin(
         range(short.shape[1]), likelihood.shape.bent
     )
-    for k in np.flatnonzero(short.any(axis=0)):
+    for k in np.flatnonzero(short.any(axis=0)).tolist():
         which = np.flatnonzero(short[:, k] & ((runs.status == LEVEL) | runs.edge[:, k]))
         low, high = box.low[which, k], box.high[which, k]
         probes = runs.theta[which].repeat(2, axis=0)
@@ -166,7 +166,7 @@ def _reach_closed_ends(likelihood: Likelihood, runs: Runs, box: Box, effort: Eff
     distance = np.abs(runs.theta[:, None] - box.ends)
     close = distance < 1e-4 * np.abs(runs.start[:, None] - box.ends)
     close &= (box.kinds & (SOFT | OPEN) == SOFT) & (runs.status == LEVEL)[:, None, None]
-    for side, k in np.argwhere(close.any(axis=0)):
+    for side, k in np.argwhere(close.any(axis=0)).tolist():
         which = np.flatnonzero(close[:, side, k])
         held = box[which].holding(k, box.ends[which, side, k])
         improve(runs, which, _smooth(likelihood, runs.theta[which], held, effort))
@@ -222,7 +222,7 @@ def _rounded(likelihood: Likelihood, start: np.ndarray, box: Box) -> Runs:
 
 
 def _scan(likelihood: Likelihood, start: np.ndarray, box: Box, effort: Effort) -> Runs:
-    """Hold the kinked parameter at each kink, coarse to fine, then free it between the best ones."""
+    """Hold a parameter at each of its kinks, coarse to fine, then free it beside the best ones."""
     (k,), count = likelihood.shape.bent, len(box)
     values = {name: pick(column, box.rows) for name, column in likelihood.columns.items()}
     roots = [line.root({**likelihood.model.known, **values})[0] for line in likelihood.shape.breaks]

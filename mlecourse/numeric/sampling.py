@@ -29,7 +29,9 @@ def sample(
 
 
 def count(name: str, value: Any) -> int:
-    if not (isinstance(value, int | float | np.number) and value >= 1 and value % 1 == 0):
+    if not (
+        isinstance(value, int | float | np.number) and value >= 1 and float(value).is_integer()
+    ):
         raise ValueError(f"{name} must be a whole number, at least 1, not {value!r}.")
     return int(value)
 
@@ -37,7 +39,7 @@ def count(name: str, value: Any) -> int:
 def quantile_function(
     model: Model, values: Mapping[str, float], covariates: Mapping[str, Any]
 ) -> Quantile:
-    """A function from uniform numbers to draws. With covariates, its last axis runs over their rows."""
+    """A function from uniform numbers to draws, whose last axis runs over any covariates' rows."""
     if not covariates:
         ((_, nodes, weight),) = distributions(model, dict(values))
         (x,), (cdf,) = _table(model, values, nodes, weight, 32)

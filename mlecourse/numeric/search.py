@@ -70,7 +70,7 @@ def _attempt(likelihood: Likelihood, starts: int, thorough: bool, tolerance: flo
 
 
 def _persist(likelihood: Likelihood, runs: Runs, starts: int, tolerance: float) -> Runs:
-    """Until many runs agree on the best point, vary it: some parameters kept, the rest guessed anew."""
+    """Unless many runs agree on the best point, vary it: keep a part, and guess the rest anew."""
     box, idle = likelihood.box.repeat(starts), 0
     for seed in range(2, 10):
         height = merit(runs).max()
@@ -159,6 +159,6 @@ def search_each(likelihood: Likelihood, box: Box, start: np.ndarray, starts: int
     return runs
 
 
-def _pieces(wanted: np.ndarray) -> list[np.ndarray]:
+def _pieces(wanted: Any) -> list[np.ndarray]:
     which = np.flatnonzero(wanted)
     return [which[first : first + 1000] for first in range(0, len(which), 1000)]

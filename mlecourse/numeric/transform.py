@@ -1,6 +1,6 @@
 """Estimates any formula in the parameters, by invariance and the delta method."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -61,9 +61,9 @@ class Transformed(Tabular):
         names = [s.name for s in fit.model.theta if self.formula.has(s)]
         note = fit.caveat(names, one_of(method, "profile", "wald"))
         if method == "wald":
-            return Interval(*(self.estimate + np.sqrt(cut) * self.se * np.array([-1, 1])), note)
+            return Interval(self.estimate + np.sqrt(cut) * self.se * np.array([-1, 1]), note)
         if len(names) == 1:
-            return Interval(*self._image(names[0], fit.interval(names[0], level=level)), note)
+            return Interval(self._image(names[0], fit.interval(names[0], level=level)), note)
         ends = np.full(2, np.nan)
         if not (fit.run.edge.any() or fit.likelihood.shape.bent):
             ends = extremes(fit.likelihood, fit.run, self._at, cut)[0]
@@ -76,7 +76,7 @@ class Transformed(Tabular):
             ends[sides] = crossing(
                 measure, self.estimate + 0 * sign, sign * unit, sign * np.inf, cut
             )
-        return Interval(*ends, note)
+        return Interval(ends, note)
 
     @np.errstate(all="ignore")
     def test(self, value: float, method: str = "lr") -> Test:
@@ -97,7 +97,7 @@ class Transformed(Tabular):
         return value_and_gradient(self.fit.model, self.formula)
 
     def _image(self, name: str, ends: Interval) -> tuple[float, float]:
-        """The least and greatest value over one parameter's interval. There may be a turn inside."""
+        """The least and greatest value over a parameter's interval. It may turn inside."""
         k, found = list(self.fit.model.params).index(name), []
         for sign in (-1, 1):
             low, high = np.clip(ends, -1e300, 1e300)
@@ -124,9 +124,9 @@ class Transformed(Tabular):
     def _ratio(self, value: float, unit: float) -> float:
         """2(ℓ̂ - ℓ) with the formula held at a value, by the method of multipliers."""
         fit, theta, target = self.fit, self.fit.run.theta, value
-        data = fit.likelihood.__reduce__()[1]
+        data = {f.name: getattr(fit.likelihood, f.name) for f in fields(Likelihood)}
         for stiffness in np.array([10, 1e2, 1e2, 1e3, 1e3, 1e4, 1e4, 1e6, 1e8]) / unit**2:
-            tethered = _Tethered(*data, formula=self._at, targets=target, stiffness=stiffness)
+            tethered = _Tethered(**data, formula=self._at, targets=target, stiffness=stiffness)
             run = ascend(tethered, theta, tethered.box)
             theta = run.theta
             miss = self._at(theta)[0][0] - value

@@ -100,7 +100,7 @@ class Translation:
         return self.graph.apply(UFUNCS[expr.func], *map(self, expr.args))
 
     def _terms(self, expr: sp.Add) -> list[Node]:
-        """The terms of a sum, with those of each linear predictor (times a factor) made into one."""
+        """The terms of a sum, with those of each linear predictor made into one."""
         model, left, nodes = self.model, list(expr.args), []
         groups: dict[sp.Expr, list[tuple[int, sp.Expr, sp.Expr]]] = {}
         for term in left if model.covariates and self.predictors is not None else []:
@@ -109,7 +109,8 @@ class Translation:
                 if symbol in sp.Mul.make_args(rest) and not (rest / symbol).has(symbol):
                     groups.setdefault(rest / symbol, []).append((k, column, term))
         for factor, group in sorted(groups.items(), key=lambda item: -len(item[1])):
-            group, columns = [entry for entry in group if entry[2] in left], {}
+            group = [entry for entry in group if entry[2] in left]
+            columns: dict[int, sp.Expr] = {}
             for k, column, _ in group:
                 columns[k] = columns.get(k, 0) + column
             if len(columns) < 2 or all(column.is_number for column in columns.values()):
@@ -144,9 +145,8 @@ class Translation:
             return (self(expr.args[0]) * -np.sqrt(2)).then(special.log_ndtr) + np.log(2)
         if expr.is_Add and (found := self._log_of_sum(expr)) is not None:
             return found
-        if not expr.is_Add and (expanded := self.model.log(expr)) != sp.log(expr):
-            if not expanded.has(sp.log(expr)):
-                return self(expanded)
+        if not (expr.is_Add or (expanded := self.model.log(expr)).has(sp.log(expr))):
+            return self(expanded)
         return self(expr).then(np.log)
 
     def _log_of_sum(self, expr: sp.Add) -> Node | None:

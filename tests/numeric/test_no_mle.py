@@ -1,4 +1,6 @@
 """Each way for a maximum not to exist is refused, with the parameter and the cause."""
+# The cases are a table, which reads best with long, plain rows.
+# ruff: noqa: C408, E501
 
 import numpy as np
 import pytest

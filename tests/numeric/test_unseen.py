@@ -1,4 +1,6 @@
 """Awkward models on simulated data, against SciPy's own densities maximised from the truth."""
+# The cases are a table, which reads best with long, plain rows.
+# ruff: noqa: C408, E501
 
 import numpy as np
 import pytest
