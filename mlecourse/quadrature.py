@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -42,15 +43,17 @@ def quadrature(model: "Model", values: Values) -> Quadrature:
     """The distribution at one value of each parameter, known constant and covariate."""
     values = {**model.known, **values}
 
-    def logpdf(x: np.ndarray) -> np.ndarray:
-        result = compute(model.logpdf, {**values, model.x.name: x}) + np.zeros_like(x)
+    def along(formula: sp.Expr, x: np.ndarray) -> np.ndarray:
+        result = compute(formula, {**values, model.x.name: x}) + np.zeros_like(x)
         return np.where(np.isfinite(result), result, -np.inf)
 
+    logpdf = partial(along, model.logpdf)
     integer = model.support.integer
     reach = _MAX_COUNT if integer else _STEPS[-1]
     low, high = np.clip(model.support.ends(values), -reach, reach)
     marks = _breakpoints([low, high, 0.0, *_kinks(model, values)], low, high, integer)
-    peaks = _peaks(logpdf, marks, integer)
+    bumps = [model.logpdf, *_components(model)]
+    peaks = np.concatenate([_peaks(partial(along, bump), marks, integer) for bump in bumps])
     marks = np.union1d(marks, _breakpoints(peaks, low, high, integer))
     live = _live(logpdf, marks)
     a, b = marks[:-1][live], marks[1:][live]
@@ -66,6 +69,13 @@ def quadrature(model: "Model", values: Values) -> Quadrature:
     order = np.argsort(x)
     order = order[weight[order] > 0]
     return Quadrature(x[order], weight[order], integer)
+
+
+def _components(model: "Model") -> list[sp.Expr]:
+    """The logarithms of a mixture's parts: a narrow one can hide in the tail of a wide one."""
+    sums = [sp.Add.make_args(term.args[0]) for term in sp.ordered(model.logpdf.atoms(sp.log))]
+    parts = [[part for part in terms if part.has(model.x)] for terms in sums]
+    return [sp.log(part, evaluate=False) for terms in parts if len(terms) > 1 for part in terms]
 
 
 def _kinks(model: "Model", values: Values) -> list[float]:

@@ -190,3 +190,10 @@ def test_a_zero_branch_that_changes_sides_stays_and_moves_the_support():
     for xi in (-0.4, 0.4):
         rule = quadrature(model, {"xi": xi})
         assert rule.weight @ rule.x == pytest.approx(stats.genextreme.mean(-xi))
+
+
+@given(st.floats(50, 5000), st.floats(0.01, 1))
+def test_quadrature_finds_a_narrow_part_of_a_mixture(mean, sd):
+    density = "(exp(-(x - 200)^2/200)/10 + exp(-(x - m)^2/(2*s^2))/s) / (2*sqrt(2*pi))"
+    rule = quadrature(mle.Model(density, {"m": REAL, "s": POSITIVE}), {"m": mean, "s": sd})
+    assert rule.weight @ rule.x == pytest.approx((200 + mean) / 2)
