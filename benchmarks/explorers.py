@@ -40,7 +40,7 @@ def built_in():
         yield f"`explore`, {name}", mle.explore(fit)
     yield "`explore_profile`, gamma", mle.explore_profile(gamma)
     yield "`explore_invariance`, coin", mle.explore_invariance(coin, "p / (1 - p)")
-    for name in ("coin", "gamma"):
+    for name in ("coin", "gamma", "logit", "regression"):
         yield f"`explore_tests`, {name}", mle.explore_tests(fits[name])
         yield f"`explore_newton`, {name}", mle.explore_newton(fits[name])
     yield "`explore_sampling`, coin", mle.explore_sampling(coin)
@@ -117,7 +117,8 @@ def draw(ax, p=0.5):
     return [one.plot([p], [f(p)], "o")[0] for one, f in zip(ax, (loglik, score))]
 """
 RIVALS = {
-    "`Explorer`": "mle.Explorer(draw, 'A coin.', background=background, panels=2, p=(0.3, 0.9, 0.01))",
+    "`Explorer`": """
+mle.Explorer(draw, "A coin.", background=background, panels=2, p=(0.3, 0.9, 0.01))""",
     "`explore(fit)`, three panels": "mle.explore(mle.fit(mle.models.bernoulli, [1] * 7 + [0] * 3))",
     "`interact`": """
 @ipywidgets.interact(p=(0.3, 0.9, 0.01))

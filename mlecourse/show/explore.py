@@ -114,7 +114,7 @@ def _mark_surface(ax: Any, views: list[View], at: Mapping[str, float], loglik: f
     return ""
 
 
-def explore_profile(fit: Fit, *, param: str | None = None, other: str | None = None) -> Explorer:
+def explore_profile(fit: Fit, param: str | None = None, other: str | None = None) -> Explorer:
     """Move one parameter: the profile follows the surface's ridge, and the slice does not."""
     view = View(fit, param)
     rest = [k for k in fit.estimates if k != view.name]

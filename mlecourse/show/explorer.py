@@ -167,6 +167,7 @@ class Film:
         self.canvas = FigureCanvasAgg(self.picture)
         self.scene: list | None = None  # The values that the background was drawn for.
         self.look: list | None = None  # The limits and labels that `backdrop` was rendered with.
+        self.labels: set[str] = set()
 
     def paint(self, function: Drawing, axes: Any, values: Mapping[str, Any]) -> Any:
         """Call a drawing function with the controls that it names."""
@@ -195,8 +196,8 @@ class Film:
             raise ValueError("Make twin axes and colour bars in `background`, not in `draw`.")
 
         moving = self._moving() + [ax.title for ax in self.picture.axes if ax.get_title()]
-        look = [_look(ax) for ax in self.picture.axes] + list(self.picture.labelled())
-        changed = look != self.look
+        look, labels = [_look(ax) for ax in self.picture.axes], set(self.picture.labelled())
+        changed = look != self.look or not labels <= self.labels  # The key may outlast a curve.
         if changed:
             self._render_backdrop(moving)
         self.canvas.restore_region(self.backdrop)
@@ -204,7 +205,7 @@ class Film:
             self.picture.draw_artist(artist)
         self.frame: Image.Image = style.pixels(self.canvas)
         if changed:
-            self.look, self.colours = look, style.palette(self.frame)
+            self.look, self.labels, self.colours = look, labels, style.palette(self.frame)
         return text
 
     def png(self) -> bytes:

@@ -14,6 +14,13 @@ from .style import BLACK, BLUE, GREEN, GREY, ORANGE
 from .view import View, height, listed, names, panel
 
 SCALES = ("log", "likelihood", "relative")
+ZERO = {
+    "facecolor": "none",
+    "edgecolor": "0.75",
+    "hatch": "//",
+    "lw": 0,
+    "label": "likelihood is 0",
+}
 
 
 def plot_likelihood(
@@ -97,15 +104,7 @@ def draw_curve(ax: Any, view: View, scale: str = "log", parabola: bool = False) 
     line = broken(x, _scaled(fit, loglik, scale), cliffs)
     ax.plot(*line, "." if view.space.integer else "-", color=BLUE, lw=2, label=label)
     if np.any(zero[1:] & zero[:-1]):
-        ax.fill_between(
-            *(x, 0, 1, zero),
-            transform=ax.get_xaxis_transform(),
-            facecolor="none",
-            edgecolor="0.75",
-            hatch="//",
-            lw=0,
-            label="likelihood is 0",
-        )
+        ax.fill_between(x, 0, 1, zero, transform=ax.get_xaxis_transform(), **ZERO)
     if parabola and view.se > 0:
         wide = np.linspace(*view.limits, 201)
         quadratic = fit.loglik - ((wide - view.best) / view.se) ** 2 / 2
@@ -144,8 +143,9 @@ def draw_slice(ax: Any, view: View, values: Mapping[str, float]) -> None:
     x = view.grid(count)
     loglik = source.loglik_at({**values, view.name: x})
     (seen,) = np.nonzero(loglik >= min(view.heights[0], loglik.max()))
-    if 0 < len(seen) < count / 2 and not view.space.integer:  # A narrow slice needs a closer look.
+    if 0 < len(seen) < count / 2:  # A narrow slice needs a closer look.
         x = np.linspace(x[max(seen[0] - 1, 0)], x[min(seen[-1] + 1, len(x) - 1)], count)
+        x = np.unique(x.round()) if view.space.integer else x
         loglik = source.loglik_at({**values, view.name: x})
     ax.plot(x, loglik, "x" if view.space.integer else "--", color=ORANGE, ms=3, label="slice")
 
@@ -157,32 +157,36 @@ def draw_tangent(ax: Any, view: View, x: float, y: float, slope: float, **look: 
 
 
 def draw_point(ax: Any, x: float, y: float) -> None:
-    """The point that the reader moves. Off the top or bottom, it is an arrow on the frame."""
-    low, high = ax.get_ylim()
-    marker = "v" if y < low else "^" if y > high else "o"
-    inside = ax.get_xlim()[0] <= x <= ax.get_xlim()[1]
-    ax.plot(
-        *(x, np.clip(y, low, high), marker),
-        color=ORANGE,
-        mec="white",
-        ms=9,
-        zorder=5,
-        clip_on=not inside,
-    )
+    """The point that the reader moves. Out of view, it is an arrow on the frame."""
+    (left, right), (low, high) = ax.get_xlim(), ax.get_ylim()
+    marker = "<" if x < left else ">" if x > right else "v" if y < low else "^" if y > high else "o"
+    place = np.clip(x, left, right), np.clip(y, low, high)
+    ax.plot(*place, marker, color=ORANGE, mec="white", ms=9, zorder=5, clip_on=False)
 
 
 def draw_surface(ax: Any, across: View, up: View, level: float = 0.95) -> None:
     """Contours of the log-likelihood in two parameters, and the confidence region."""
     grid, loglik = across.surface(up)
-    # The root of the drop is nearly linear in the parameters, and so interpolates well.
-    root = np.ma.masked_invalid(np.sqrt(2 * np.maximum(across.fit.loglik - loglik, 0)))
-    surface = (*grid.values(), root)
+    a, b = grid.values()
 
-    rings = np.array([0, 1, 2, 3, 4, 6, 9, 14, 20, 30, 50, 1e150])
+    def even(z: Any) -> Any:
+        """Standard errors from the peak, on a scale that interpolates well both near and far."""
+        return np.arcsinh(np.asarray(z) / 6)
+
+    distance = np.sqrt(2 * np.maximum(across.fit.loglik - loglik, 0))
+    surface = a, b, np.ma.masked_invalid(even(distance))
+    rings = even([0, 1, 2, 3, 4, 6, 9, 14, 20, 30, 50, 1e150])
     tints = 1 - np.outer(0.6 * 0.66 ** np.arange(len(rings) - 1), 1 - np.array(to_rgb(BLUE)))
     ax.contourf(*surface, rings, colors=tints)
     ax.contour(*surface, rings[1:-1], colors=BLUE, linewidths=0.3)
-    ax.contour(*surface, [np.sqrt(chdtri(2, 1 - level))], colors=BLACK, linewidths=1.4)
+    ax.contour(*surface, even([chdtri(2, 1 - level) ** 0.5]), colors=BLACK, linewidths=1.4)
+    for edge, end in ((b[0], up.low), (b[-1], up.high)):  # Beyond a limit such as p + q = 1.
+        ax.fill_between(a[0], edge, end, facecolor="0.88", lw=0)
+    zero = np.isneginf(loglik) & across.space.contains(a)
+    if zero.mean() > 0.1:
+        hatched = ax.contourf(a, b, zero, [0.5, 1.5], colors="none", hatches=["//"])
+        hatched.set(edgecolor="0.75", linewidth=0)
+        ax.fill([], [], **ZERO)
     nominal = "" if across.se > 0 and up.se > 0 else " (nominal)"
     ax.plot([], [], color=BLACK, lw=1.4, label=f"{100 * level:g}% region{nominal}")
     ax.plot(across.best, up.best, "D", color=BLACK, ms=5, label="MLE")

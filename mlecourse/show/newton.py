@@ -20,7 +20,7 @@ def plot_newton(
     fit: Fit, start: Mapping[str, float], ax: Any = None, *, method: str = "newton", steps: int = 4
 ) -> Any:
     """Draw the first steps from `start`, by "newton" or by Fisher "scoring"."""
-    views = _views(fit, start)
+    views = _views(fit, start, method, steps)
     start = {**fit.estimates, **start}
     alt = f"{steps} steps on the log-likelihood, from {listed(start, views)}."
 
@@ -37,7 +37,7 @@ def explore_newton(
     """Step through the iterations, from any start, by either method."""
     from .explorer import Explorer
 
-    views = _views(fit, start)
+    views = _views(fit, start, method, steps)
     first = {**fit.estimates, **(start or {view.name: view.aside() for view in views})}
     sliders = {f"start_{view.name}": view.slider(first[view.name]) for view in views}
     for slider in sliders.values():
@@ -54,12 +54,20 @@ def explore_newton(
     return Explorer(draw, alt, controls, background=lambda ax: _draw_ground(ax, views))
 
 
-def _views(fit: Fit, start: Mapping[str, float] | None) -> list[View]:
-    """Views of the first two parameters that `start` names, or of the model's first two."""
+def _views(fit: Fit, start: Mapping[str, float] | None, method: str, steps: int) -> list[View]:
+    """Views of the first two parameters, those that `start` names first, with room for the path."""
     if start is not None and not isinstance(start, Mapping):
         raise ValueError(f'Give the start with its name: {{"{names(fit, None)[0]}": {start}}}.')
     shown = list(dict.fromkeys([*names(fit, start, most=99), *fit.estimates]))[:2]
-    return [View(fit, k, [start[k]] if start and k in start else []) for k in shown]
+    views = [View(fit, k, [start[k]] if start and k in start else []) for k in shown]
+    if not start:
+        return views
+    path = newton_steps(fit, start, method, steps)
+    # A step that flies far off would shrink the peak to a dot, so it is left to its arrow.
+    near = np.isfinite(path["loglik"])
+    for view in views:
+        near &= (path[view.name] - view.best).abs() < 3 * view.width
+    return [View(fit, view.name, [*view.include, *path[view.name][near]]) for view in views]
 
 
 def _draw_ground(ax: Any, views: list[View]) -> None:

@@ -61,7 +61,7 @@ class Panel(Axes):
         self.spines[["top", "right"]].set_visible(False)
         self.tick_params(colors=BLACK)  # The card is white, whatever style is in force.
         for part in (*self.spines.values(), self.xaxis.label, self.yaxis.label, self.title):
-            part.set_color(BLACK)
+            part.set(color=BLACK)
         self.xaxis.set_major_formatter(PlainNumbers(useMathText=True))
         self.yaxis.set_major_formatter(PlainNumbers(useMathText=True, useOffset=False))
         self.ticklabel_format(scilimits=(-4, 7))

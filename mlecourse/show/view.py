@@ -20,6 +20,7 @@ from . import style
 from .parabola import stand_in
 
 DEPTH = 5.5  # How far the log-likelihood falls across a picture: 3.3 standard errors each way.
+REGION = 3.0  # How far it falls to the edge of the 95% region for two parameters.
 LARGE = 20_000_000  # Terms of the log-likelihood that one curve may cost.
 OUTSIDE = "outside the parameter space"
 
@@ -97,7 +98,7 @@ class View:
         """A grid across this view and up another, and the profile log-likelihood on it."""
         if up not in self._surfaces:
             fit = self.fit
-            side = int(self.affordable(61**2 if len(fit.estimates) == 2 else 25**2) ** 0.5) | 1
+            side = int(self.affordable(61**2 if len(fit.estimates) == 2 else 35**2) ** 0.5) | 1
             side = max(side, 11)
             a = self.grid(side)
             # Rows crowd towards the ridge, so that even a thin, slanting region is drawn smoothly.
@@ -105,7 +106,8 @@ class View:
             found = np.isfinite(ridge) & np.isfinite(self.profile[0])
             ridge = np.clip(np.interp(a, self.x[found], ridge[found]), up.low, up.high)
             t = np.linspace(-1, 1, side)[:, None]
-            b = ridge + np.where(t < 0, ridge - up.low, up.high - ridge) * t * np.abs(t)
+            low, high = (self._as_far_as(up, a, ridge, end) for end in (up.low, up.high))
+            b = ridge + np.where(t < 0, ridge - low, high - ridge) * t * np.abs(t)
             grid = {self.name: a + 0 * b, up.name: np.round(b) if up.space.integer else b}
             source, alone = self.source, len(fit.estimates) == 2
             loglik = source.loglik_at(grid) if alone else source.profile(grid).loglik
@@ -159,10 +161,21 @@ class View:
         size = abs(value) / self.width if math.isfinite(value) else 1
         return number(value, 4 + int(math.log10(max(size, 1))))
 
+    def _as_far_as(self, up: View, x: np.ndarray, start: np.ndarray, end: float) -> np.ndarray:
+        """From `start` towards `end` in another parameter, as far as the parameter space goes."""
+        if up.space.integer or len(self.fit.estimates) > 2:
+            return np.clip(end, *(np.array(up.ends) + up.width * np.array([1e-4, -1e-4]))) + 0 * x
+        reached = start
+        for halving in range(1, 15):
+            trial = reached + (end - start) / 2**halving
+            allowed = self.fit.model.allows({self.name: x, up.name: trial})
+            reached = np.where(allowed | ~self.space.contains(x), trial, reached)
+        return start + (reached - start) * (1 - 1e-5)  # On the limit the likelihood may be 0.
+
     def _reach(self, side: int) -> float:
         """How far to one side the profile stays within DEPTH of its top, or returns to it."""
         alone = len(self.fit.estimates) == 1
-        unit = self.se if self.se > 0 else self._unit(side)
+        unit = max(self.se if self.se > 0 else self._unit(side), 2 * self.space.integer)
         steps = unit * np.geomspace(0.5, 60, self.affordable(150 if alone else 16))
         x = self._step(side, steps)
         drop = self.fit.loglik - self.profile_at(x)[0]
@@ -171,9 +184,13 @@ class View:
         within = drop < DEPTH if alone else np.logical_and.accumulate(drop < DEPTH)
         last = np.flatnonzero(within)[-1]
         if last + 1 == len(x) or not np.isfinite(drop[last + 1]):
-            return float(x[min(last + 1, len(x) - 1)])
-        roots = np.sqrt(np.maximum(drop[last : last + 2], 0))
-        return float(np.interp(math.sqrt(DEPTH), roots, x[last : last + 2]))
+            reach = x[min(last + 1, len(x) - 1)]
+        else:
+            reach = _crossing(x, drop, last, DEPTH)
+        if not alone and drop[: last + 2].max() > REGION:  # A long, low tail would squash the rest.
+            near = _crossing(x, drop, int(np.argmax(drop > REGION)) - 1, REGION) - self.best
+            reach = self.best + min(reach - self.best, 1.4 * near or np.inf, key=abs)
+        return float(reach)
 
     def _unit(self, side: int) -> float:
         """What stands in for a missing standard error: the step that costs about a half."""
@@ -185,6 +202,12 @@ class View:
         return np.clip(
             self.best + side * (np.ceil(steps) if self.space.integer else steps), *self.ends
         )
+
+
+def _crossing(x: np.ndarray, drop: np.ndarray, k: int, depth: float) -> float:
+    """Where the drop reaches a depth, between x[k] and x[k + 1]. Its root is nearly straight."""
+    roots = np.sqrt(np.maximum(drop[k : k + 2], 0))
+    return float(np.interp(math.sqrt(depth), roots, x[k : k + 2]))
 
 
 def names(fit: Fit, chosen: str | Iterable[str] | None, most: int = 1) -> list[str]:
@@ -211,6 +234,8 @@ def parameters(model: Model, chosen: str | Iterable[str] | None, most: int = 1) 
 
 def panel(ax: Any, alt: str, draw: Callable[[Any], Any], panels: int = 1) -> Any:
     """Draw on the caller's Axes, or on a new figure in the course style."""
+    if isinstance(ax, str):
+        raise ValueError(f'That argument is for Axes. Name the option, as in param="{ax}".')
     ax = style.figure(alt, panels) if ax is None else ax
     if np.size(ax) != panels:
         raise ValueError(f"This picture needs {panels} Axes, and ax has {np.size(ax)}.")

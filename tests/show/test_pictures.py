@@ -50,6 +50,10 @@ def curve(ax, label):
     return next(line for line in ax.lines if line.get_label() == label).get_data()
 
 
+def region_of(ax):
+    return next(c for c in ax.collections if list(c.get_linewidth()) == [1.4]).get_paths()[0]
+
+
 def coin_loglik(p):
     return stats.bernoulli.logpmf(np.array([1] * 7 + [0] * 3)[:, None], p).sum(axis=0)
 
@@ -118,7 +122,7 @@ def test_profile_slice_and_region_of_the_normal():
     assert sliced == pytest.approx(loglik(mu, sd))
     mu, score = mle.plot_score(fitted("normal")).lines[-1].get_data()
     assert score == pytest.approx(n * (mean - mu) / (sd**2 + (mean - mu) ** 2), abs=1e-6)
-    (region,) = mle.plot_likelihood(fitted("normal")).collections[-1].get_paths()
+    region = region_of(mle.plot_likelihood(fitted("normal")))
     drop = loglik(mean, sd) - loglik(*region.vertices.T)
     assert drop == pytest.approx(stats.chi2.ppf(0.95, 2) / 2, rel=0.02)
 
@@ -141,6 +145,21 @@ def test_long_tick_labels_do_not_touch():
     boxes = [label.get_window_extent() for label in figure.axes[1].get_xticklabels()]
     assert len(boxes) >= 2
     assert all(left.x1 < right.x0 for left, right in pairwise(boxes))
+
+
+def test_a_region_beside_a_slanting_limit_is_one_closed_curve():
+    density = "Piecewise((p, x == 0), (q, x == 1), (1 - p - q, True))"
+    model = mle.Model(density, {"p": "[0, 1]", "q": "[0, 1]"}, "{0, 1, 2}")
+    ax = mle.plot_likelihood(mle.fit(model, [0, 0, 0, 1, 1, 1, 1, 2]))
+    assert len(region_of(ax).to_polygons(closed_only=False)) == 1
+    assert "likelihood is 0" not in ax.figure.labelled()
+
+
+def test_the_view_of_a_whole_number_follows_its_profile():
+    density = "binomial(N, x) * p^x * (1 - p)^(N - x)"
+    model = mle.Model(density, {"N": "{1, 2, ...}", "p": "(0, 1)"}, "{0, ..., N}")
+    fit = mle.fit(model, np.repeat([5, 6, 7, 8, 9, 10], [5, 8, 12, 9, 5, 1]))
+    assert View(fit, "N").high >= fit.interval("N")[1]
 
 
 def test_the_model_over_the_data():
@@ -209,6 +228,14 @@ def test_the_induced_likelihood_of_two_parameters_is_the_profile_of_the_formula(
 def test_a_kink_has_two_slopes_and_no_tangent():
     assert mle.explore(fitted("kinks")).text.endswith("a kink: the slope jumps from 1 to −1")
     assert mle.explore(fitted("uniform")).text.endswith("score −1.19 (on one side only)")
+
+
+def test_an_overshoot_of_newton_stays_in_the_picture():
+    ax = mle.plot_newton(mle.fit(CAUCHY, [-1.4, -0.3, 0.4, 1.3]), {"mu": 2.5}, steps=1)
+    x, y = curve(ax, "steps")
+    assert abs(x[1]) > 3
+    assert ax.get_xlim()[0] < x[1] < ax.get_xlim()[1]
+    assert y[1] > ax.get_ylim()[0]
 
 
 def test_the_readouts_hold_the_coins_numbers():
