@@ -1,0 +1,29 @@
+import ast
+from pathlib import Path
+
+import mlecourse as mle
+
+PACKAGE = Path(mle.__file__).parent
+LAYERS = ["models", "datasets", "symbolic", "numeric", "show", "grading", "lab", "cli", "__main__"]
+
+
+def height(name):
+    """The files that a model is made of lie below every layer."""
+    return LAYERS.index(name) if name in LAYERS else -1
+
+
+def test_imports_run_one_way():
+    upward = []
+    for path in PACKAGE.rglob("*.py"):
+        parts = path.relative_to(PACKAGE).with_suffix("").parts
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom) and node.level == len(parts):
+                targets = [node.module] if node.module else [alias.name for alias in node.names]
+                above = [t for t in targets if height(t.split(".")[0]) > height(parts[0])]
+                upward += [(parts, target) for target in above]
+    assert upward == []
+
+
+def test_every_public_name_loads_and_is_documented():
+    manual = "".join(p.read_text(encoding="utf-8") for p in PACKAGE.parent.glob("docs/*.md"))
+    assert [n for n in mle.__all__ if not (getattr(mle, n).__doc__ and n in manual)] == []
