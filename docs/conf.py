@@ -19,4 +19,4 @@ html_theme = "sphinx_book_theme"
 html_title = "Maximum likelihood"
 html_static_path = ["book.css"]
 html_css_files = ["book.css"]
-html_theme_options = {"use_download_button": True, "navigation_with_keys": False}
+html_theme_options = {"navbar_persistent": []}  # the sidebar already has a search box
