@@ -16,7 +16,7 @@ from IPython.core.pylabtools import print_figure
 
 import mlecourse as mle
 from tests.show import browser
-from tests.show.explorers import LECTURES, explorers_in, is_slider
+from tests.show.explorers import LECTURES, ROOT, explorers_in, is_slider
 
 MOVES = 7
 
@@ -49,7 +49,10 @@ def built_in():
 def in_lectures():
     for lecture in LECTURES:
         for k, explorer in enumerate(explorers_in(lecture), 1):
-            yield f"{lecture.parent.name}/{lecture.stem} ({k})", explorer
+            yield (
+                f"{lecture.relative_to(ROOT / 'lectures').with_suffix('')}, explorer {k}",
+                explorer,
+            )
 
 
 def as_interact_does(explorer):
@@ -137,6 +140,12 @@ def move(change):
 slider = ipywidgets.FloatSlider(0.5, min=0.3, max=0.9, step=0.01)
 slider.observe(move, "value")
 ipywidgets.VBox([slider, figure.canvas])""",
+    "no drawing: swap two ready images": """
+ready = mle.Explorer(draw, "A coin.", background=background, panels=2, p=(0.3, 0.9, 0.01))
+frames = [ready.move({"p": p}) or ready.image.value for p in (0.5, 0.6)]
+image, slider = ipywidgets.Image(value=frames[0], width=787), ipywidgets.IntSlider(50)
+slider.observe(lambda change: setattr(image, "value", frames[change.new % 2]), "value")
+ipywidgets.VBox([slider, image])""",
 }
 
 # From a key press to the first animation frame after a new image has loaded or a canvas is painted.

@@ -12,10 +12,13 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
+from mlecourse.lab import START_PAGE
+
 PATIENCE = 120  # seconds
 SETTINGS = {
     # Render every cell, on screen or not.
     "notebook-extension/tracker": {"windowingMode": "none", "scrollPastEnd": False},
+    "application-extension/shell": {"hiddenMode": "display"},
     "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
 }
 NOTEBOOK = "jupyterapp.shell.currentWidget"
@@ -82,6 +85,7 @@ def lab(folder, width=1200, height=1000, density=1):
         page.goto(address)
         page.wait_for_function("window.jupyterapp !== undefined")
         page.evaluate("jupyterapp.restored.then(() => null)")
+        _wait_for(page, START_PAGE)  # Else it may open later, in front of another notebook.
         yield page
         browser.close()
 
@@ -97,12 +101,16 @@ def command(page, name, **arguments):
 def open_notebook(page, path):
     """Open a notebook, wait for its kernel, and return a locator of its panel."""
     command(page, "docmanager:open", path=path)
+    _wait_for(page, path)
+    return page.locator("#" + page.evaluate(f"{NOTEBOOK}.id"))
+
+
+def _wait_for(page, path):
     page.wait_for_function(
         f"path => {NOTEBOOK}?.context?.path === path"
         f" && {NOTEBOOK}.sessionContext.session?.kernel?.status === 'idle'",
         arg=path,
     )
-    return page.locator(".jp-NotebookPanel:not(.lm-mod-hidden)")
 
 
 def run_all(page):
