@@ -60,9 +60,7 @@ def _check_rank(likelihood: Likelihood) -> None:
             continue
         columns = ["the constant" if column.is_number else plain(column) for _, column in tied]
         if len(x) < len(terms):
-            cause = (
-                f"there are {len(terms)} coefficients but only {len(x)} rows. Use fewer columns."
-            )
+            cause = f"there are more coefficients than rows ({len(x)}). Use fewer columns."
         elif len(tied) == 1:
             cause = f"{columns[0]} is 0 in every row. Leave it out."
         else:
@@ -88,6 +86,12 @@ def check_maximum(likelihood: Likelihood, run: Runs, runs: Runs) -> None:
         )
     if drifts := _drifts(likelihood, run):
         raise NoMLE(_rising(likelihood, run, drifts))
+    if status == SPIKE and (walls := likelihood.shape.oblique):
+        names = [s.name for s in model.theta if any(wall.slack.has(s) for wall in walls)]
+        raise NoMLE(
+            f"the likelihood grows without bound as {listed(names)} bring an end of the support up "
+            f"to a value of {model.variable}, because the density can be infinite at that end."
+        )
     if status == LEVEL:
         k = int(np.argmax(run.cov[0].diagonal() / (run.theta[0] ** 2 + run.start[0] ** 2 + 1e-300)))
         room = np.abs(run.theta[0, k] - likelihood.box.soft[0, :, k])
@@ -97,7 +101,8 @@ def check_maximum(likelihood: Likelihood, run: Runs, runs: Runs) -> None:
             search_each(likelihood.holding([k]), box, run.theta.repeat(2, axis=0)).loglik
             - run.loglik
         )
-        if np.all(change < -1e-6) and run.cov[0, k, k] > 100 * np.ptp(sides) ** 2:
+        smooth = not (model.moving or likelihood.shape.bent or likelihood.shape.oblique)
+        if smooth and np.all(change < -1e-6) and run.cov[0, k, k] > 100 * np.ptp(sides) ** 2:
             return
         if abs(change.max()) <= 1e-6:
             cause = _cause(likelihood, run) or ". The model has more freedom than the data can use"
@@ -169,7 +174,7 @@ def _drifts(likelihood: Likelihood, run: Runs) -> dict[int, float]:
     nearest = gaps.argmin(axis=0), np.arange(len(theta))
     gap, spike = gaps[nearest], run.status[0] == SPIKE
     closing = np.where(gap <= 1e-14 * np.abs(theta), np.inf, np.abs(start - ends[nearest]) / gap)
-    growing = np.abs(theta) / np.maximum(np.abs(start), spike)
+    growing = np.abs(theta) / (max(1, np.abs(likelihood.x).max()) if spike else np.abs(start))
     far = np.where(np.isfinite(gap) | spike, 1e4, np.inf)  # the factor that counts as running away
     if not spike:  # a runaway is then hardly determined, and still on the move
         ahead = climb(likelihood, run.theta, likelihood.box, steps=2).theta[0]
@@ -185,13 +190,13 @@ def _drifts(likelihood: Likelihood, run: Runs) -> dict[int, float]:
         far[run.edge[0]] = np.inf
     found = {}
     for k in range(len(theta)):
-        outwards = ends[int(theta[k] > start[k]), k]
+        outwards = ends[int(theta[k] > (0 if spike else start[k])), k]
         if closing[k] > far[k]:
             found[k] = ends[nearest][k]
         elif growing[k] > far[k] and np.isinf(outwards):
             found[k] = outwards
     finite = {k: end for k, end in found.items() if np.isfinite(end)}
-    return finite if finite and (likelihood.kernel.mixes or spike) else found
+    return finite if finite and (likelihood.kernel.mixes or spike and not run.edge.any()) else found
 
 
 def _rising(likelihood: Likelihood, run: Runs, drifts: dict[int, float]) -> str:

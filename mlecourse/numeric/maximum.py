@@ -36,7 +36,7 @@ def _chosen(likelihood: Likelihood, runs: Runs, started: bool) -> Runs:
     ranks = merit(runs)
     top, spikes = ranks.argmax(), runs.status == SPIKE
     if runs.status[top] != PEAK:  # the earliest such run has come furthest, so it says the most
-        stalled = runs.status[top] == UNFINISHED and (runs.loglik[spikes] > ranks[top]).any()
+        stalled = runs.status[top] == UNFINISHED and (runs.loglik[spikes] > ranks[top] + 1).any()
         alike = (runs.status == runs.status[top]) & (ranks >= ranks[top] - 1e-3)
         return runs[[np.argmax(spikes if stalled else alike)]]
     tied = np.flatnonzero((ranks >= ranks[top] - 1e-7) & (runs.status == PEAK))
@@ -63,6 +63,7 @@ def tidied(runs: Runs) -> Runs:
     unit = 10.0 ** (11 - np.floor(np.log10(diagonal(runs.cov)) / 2))
     rounded = np.round(runs.theta * unit) / unit
     usable = np.isfinite(rounded) & ~runs.edge & (np.abs(runs.theta * unit) < 1e15)
+    usable &= ((runs.status == PEAK) & (runs.roundness > 1e-13))[:, None] & (runs.flat == 0)
     return replace(runs, theta=np.where(usable, rounded, runs.theta) + 0.0)
 
 

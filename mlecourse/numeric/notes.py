@@ -9,7 +9,7 @@ from ..compute import compute
 from .box import WALL
 from .diagnosis import listed
 from .likelihood import Likelihood
-from .newton import PEAK, Runs
+from .newton import PEAK, SPIKE, Runs
 from .search import peaks
 
 
@@ -62,7 +62,8 @@ def notes_on(likelihood: Likelihood, run: Runs, runs: Runs, se: np.ndarray) -> I
             "The support moves with the parameters, and the density does not fade fast enough at "
             "its end for large-sample theory. Standard errors, intervals and p-values are rough."
         )
-    if _spikes_at_wall(likelihood) or likelihood.kernel.mixes and _spikes(likelihood, theta):
+    spiky = model.moving and ((runs.status == SPIKE).any() or _spikes_at_wall(likelihood))
+    if spiky or likelihood.kernel.mixes and _spikes(likelihood, theta):
         yield (
             "The likelihood is unbounded: it has an infinite spike where the density collapses "
             "onto one observation. This is the highest regular peak that was found."

@@ -6,8 +6,9 @@ import numpy as np
 
 from .blocks import pick
 from .box import OPEN, SOFT, WALL, Box
+from .doubts import discount_noise, recheck_spikes, retry_doubtful
 from .likelihood import Likelihood
-from .newton import EXCLUDED, INVALID, LEVEL, PEAK, SPIKE, UNFINISHED, Runs, climb, diagonal
+from .newton import EXCLUDED, INVALID, LEVEL, PEAK, SPIKE, Runs, climb, diagonal
 from .starts import guess
 
 Effort = tuple[int, float]  # the steps and the tolerance of `climb`
@@ -65,6 +66,16 @@ def _integer(
     """Let a parameter be any real number, then try the integers on either side of its best."""
     k, *others = integers
     box = box.between(k, np.ceil(box.low[:, k]), np.floor(box.high[:, k]))
+    if (count := np.max(box.high[:, k] - box.low[:, k]) + 1) <= 20:  # few enough to try them all
+        count = max(int(count), 1)
+        each = box.repeat(count).holding(k, (box.low[:, k, None] + np.arange(count)).ravel())
+        runs = _rough(likelihood, start.repeat(count, axis=0), each, others, effort)
+        top = best(runs, count)
+        rivals = ties(runs.loglik, top.loglik.repeat(count)) & (
+            each.low[:, k] != top.theta[:, k].repeat(count)
+        )
+        top.flat[rivals.reshape(-1, count).any(axis=1), k] = np.nan
+        return top
     relaxed = _rough(likelihood, start, box, [], effort)
     found = np.flatnonzero(np.isin(relaxed.status, (PEAK, EXCLUDED)))
     if len(found):
@@ -88,44 +99,23 @@ def _smooth(likelihood: Likelihood, start: np.ndarray, box: Box, effort: Effort)
         return _rounded(likelihood, start, box)
     runs = climb(likelihood, start, box, *effort)
     if effort[1] < 1:
-        _retry_doubtful(likelihood, runs, box)
+        retry_doubtful(likelihood, runs, box)
     if likelihood.shape.walls or likelihood.shape.bent:
         _flat_tops(likelihood, runs, box, effort)
     if (runs.status != PEAK).any():
-        _discount_noise(likelihood, runs, box)
+        recheck_spikes(likelihood, runs, box)
+        discount_noise(likelihood, runs, box)
         _reach_closed_ends(likelihood, runs, box, effort)
         stuck = np.flatnonzero((runs.status != PEAK) & (runs.status != INVALID))
         if likelihood.shape.oblique and len(stuck):
             walled = _rounded(likelihood, runs.start[stuck], box[stuck])
             found = np.isin(walled.status, (PEAK, EXCLUDED))
             found &= (walled.loglik > runs.loglik[stuck] - 1e-4) | (runs.status[stuck] == SPIKE)
+            found |= walled.loglik > runs.loglik[stuck] + 1e-3
             runs[stuck[found]] = walled[found]
     if runs.edge.any():
         _land(likelihood, runs, box)
     return runs
-
-
-def _retry_doubtful(likelihood: Likelihood, runs: Runs, box: Box) -> None:
-    """Far out on a plateau, rounding can fake a peak. A true one is found again after a push."""
-    scale = np.minimum(np.abs(runs.theta[:, None] - box.soft).min(axis=1), np.abs(runs.theta) + 30)
-    vagueness = diagonal(runs.cov) / (scale * scale)
-    doubtful = (vagueness > 25).any(axis=1) | (runs.roundness < 1e-10)
-    which = np.flatnonzero(doubtful & (runs.status == PEAK))
-    if len(which):
-        k, scale = vagueness[which].argmax(axis=1), np.minimum(scale, np.sqrt(diagonal(runs.cov)))
-        push = runs.cov[which, k] * (0.05 * scale[which, k] / runs.cov[which, k, k])[:, None]
-        again = climb(likelihood, runs.theta[which] + push, box[which], steps=20)
-        moved = np.abs(again.theta - runs.theta[which])[np.arange(len(k)), k] / scale[which, k]
-        runs.status[which[(again.status != PEAK) | (moved > 1e-3)]] = LEVEL
-
-
-def _discount_noise(likelihood: Likelihood, runs: Runs, box: Box) -> None:
-    """Where huge terms cancel, a height is mostly rounding error, and must not beat a true peak."""
-    which = np.flatnonzero(np.isin(runs.status, (LEVEL, UNFINISHED)))
-    nearby = runs.theta[which, None] * (1 + 1e-15 * np.array([[-3], [-1], [2], [5]]))
-    heights = likelihood.value(nearby.reshape(-1, nearby.shape[2]), box.rows[which].repeat(4))
-    noise = np.abs(heights.reshape(-1, 4) - runs.loglik[which, None])
-    runs.loglik[which] -= 10 * np.where(np.isfinite(noise), noise, 0).max(axis=1)
 
 
 def _land(likelihood: Likelihood, runs: Runs, box: Box) -> None:
@@ -139,7 +129,19 @@ def _land(likelihood: Likelihood, runs: Runs, box: Box) -> None:
     runs.theta[which[same]], runs.loglik[which[same]] = exact[same], loglik[same]
     peak = runs.status[which] == PEAK
     runs.status[which[peak & (on & (box.kinds & OPEN > 0)).any(axis=(1, 2))]] = EXCLUDED
-    runs.status[which[loglik == np.inf]] = SPIKE
+    walled = (on & (box.kinds & WALL > 0)).any(axis=(1, 2))  # there, a hair hides only a spike
+    steep = walled & (loglik > runs.loglik[which] + 0.01 * likelihood.x.shape[-1])
+    runs.status[which[steep | (loglik == np.inf)]] = SPIKE
+    # If even that hair mattered, the other parameters must be fitted afresh.
+    again = (
+        np.isfinite(loglik) & (loglik > runs.loglik[which] + 1e-4) & (runs.status[which] != SPIKE)
+    )
+    if again.any():
+        which, ends = which[again], np.where(on.any(axis=1)[:, None], exact[:, None], box.ends)
+        held = replace(box, ends=ends, kinds=box.kinds * ~on.any(axis=1)[:, None])[again]
+        found = climb(likelihood, exact[again], held)
+        status = np.where(found.status == PEAK, runs.status[which], found.status)
+        runs[which] = replace(found, status=status, start=runs.start[which])
 
 
 def _flat_tops(likelihood: Likelihood, runs: Runs, box: Box, effort: Effort) -> None:
@@ -213,6 +215,7 @@ def _rounded(likelihood: Likelihood, start: np.ndarray, box: Box) -> Runs:
     settled = (runs.status == PEAK) | (runs.status == LEVEL) & (stages[1].status == PEAK)
     runs.status[settled] = np.where(drifts, LEVEL, PEAK)[settled]
     runs.status[settled & (heights[1] - heights[0] > 0.01 + 1e-5 * likelihood.x.shape[-1])] = SPIKE
+    runs.status[np.any([stage.status == SPIKE for stage in stages[:3]], axis=0)] = SPIKE
     touches = (slack < 0.3 * likelihood.slack(earlier.theta, rows)).T
     for wall, touching in zip(likelihood.shape.oblique, touches, strict=True):
         runs.edge |= touching[:, None] & [wall.slack.has(s) for s in likelihood.model.theta]

@@ -77,10 +77,15 @@ def _persist(likelihood: Likelihood, runs: Runs, starts: int, tolerance: float) 
         agreeing = np.count_nonzero(merit(runs)[:starts] > height - 1e-3)
         if agreeing >= starts / 5 or idle == (2 if likelihood.kernel.mixes else 4) or starts < 32:
             break
-        theta = guess(
-            likelihood, box[:1], starts, 32, seed, near=best(runs, len(runs.loglik)).theta
+        base = best(runs, len(runs.loglik))
+        if base.status[0] != PEAK and (likelihood.model.moving or base.status[0] == SPIKE):
+            base = runs[:1]
+            base.theta = base.start  # anything near a point stuck at a wall is stuck too
+        more = ascend(
+            likelihood, guess(likelihood, box[:1], starts, 32, seed, base.theta), box, tolerance
         )
-        runs += ascend(likelihood, theta, box, tolerance)
+        more.start[more.status != PEAK] = base.start  # a runaway is measured from an ordinary point
+        runs += more
         idle = idle + 1 if merit(runs).max() < height + 1e-3 else 0
     # A long, curved valley takes many steps.
     for steps in (300, 2000):

@@ -160,3 +160,20 @@ def test_no_extra_zeros_puts_the_weight_on_its_edge():
     fit = mle.fit(mle.Model(density, {"w": "[0, 1]", "m": POSITIVE}, "{0, 1, ...}"), x)
     assert fit.estimates == pytest.approx({"w": 0, "m": np.mean(x)})
     assert np.isnan(fit.se["w"])
+
+
+def test_a_parameter_that_only_picks_a_density():
+    model = mle.Model("Piecewise((1, Eq(k, 0)), (1/(2*sqrt(x)), True))", {"k": "{0, 1}"}, "(0, 1)")
+    assert [mle.fit(model, x).estimates["k"] for x in ([0.6, 0.5], [0.1, 0.2])] == [0, 1]
+
+
+def test_a_wall_that_is_not_linear():
+    assert mle.fit(mle.Model("1/t**2", {"t": POSITIVE}, "[0, t**2]"), [3, 9]).estimates == {"t": 3}
+
+
+def test_regular_peak_beside_a_spike_on_an_oblique_wall():
+    x = stats.genextreme.rvs(0.6, 30, size=20, random_state=30)
+    z = "(1 + xi*(x - m)/s)"
+    density = f"Piecewise(({z}**(-1/xi - 1) * exp(-{z}**(-1/xi)) / s, {z} > 0), (0, True))"
+    fit = mle.fit(mle.Model(density, {"m": R, "s": POSITIVE, "xi": R}), x)
+    assert fit.estimates["xi"] == pytest.approx(-stats.genextreme.fit(x, 0.5, loc=30)[0], abs=1e-3)

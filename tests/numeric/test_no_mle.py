@@ -68,6 +68,13 @@ CASES = {
         "exp(-m)*m**x/factorial(x)", dict(m=POSITIVE), COUNTS, dict(x=[0] * 6), "all 6 values of x are 0"),
     "open-threshold": (
         "exp(-(x - c)/s)/s", dict(c=R, s=POSITIVE), "(c, oo)", dict(x=[3, 4, 9]), "c approaches 3.*square bracket"),
+    "pareto-all-equal": (
+        "a*c**a/x**(a + 1)", dict(a=POSITIVE, c=POSITIVE), "[c, oo)", dict(x=[0.5157] * 3), "a grows without limit"),
+    "one-point-uniform": ("1/(2*h)", dict(m=R, h=POSITIVE), "[m - h, m + h]", dict(x=[0.77]), "h approaches 0"),
+    "gamma-at-zero": ("x**(a - 1)*exp(-x)/gamma(a)", dict(a=POSITIVE), "[0, oo)", dict(x=[0, 1, 2]), "infinite at x = 0"),
+    "gumbel-limit": (
+        "(1 + k*(x - m)/s)**(-1/k - 1) * exp(-(1 + k*(x - m)/s)**(-1/k)) / s", dict(m=R, s=POSITIVE, k="(0, 1)"),
+        "(m - s/k, oo)", dict(x=stats.norm.ppf(U, 3e4, 1e3)), "keeps rising as k approaches 0"),
     "straight-saturation": (
         NORMAL.format("a*t/(k + t)"), dict(a=POSITIVE, k=POSITIVE, s=POSITIVE), R,
         dict(x=T + 0.02 * T**2, t=T), "a grows without limit and k grows without limit"),

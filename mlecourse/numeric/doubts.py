@@ -1,0 +1,48 @@
+"""Second looks at runs whose verdict may be an artefact of floating point."""
+
+import numpy as np
+
+from .box import Box
+from .likelihood import Likelihood
+from .newton import LEVEL, PEAK, SPIKE, UNFINISHED, Runs, climb, diagonal
+
+
+def retry_doubtful(likelihood: Likelihood, runs: Runs, box: Box) -> None:
+    """Far out on a plateau, rounding can fake a peak. A true one is found again after a push."""
+    scale = np.minimum(np.abs(runs.theta[:, None] - box.soft).min(axis=1), np.abs(runs.theta) + 30)
+    vagueness = diagonal(runs.cov) / (scale * scale)
+    doubtful = (vagueness > 25).any(axis=1) | (runs.roundness < 1e-10)
+    which = np.flatnonzero(doubtful & (runs.status == PEAK))
+    if len(which):
+        k, scale = vagueness[which].argmax(axis=1), np.minimum(scale, np.sqrt(diagonal(runs.cov)))
+        push = runs.cov[which, k] * (0.05 * scale[which, k] / runs.cov[which, k, k])[:, None]
+        again = climb(likelihood, runs.theta[which] + push, box[which], steps=20)
+        moved = np.abs(again.theta - runs.theta[which])[np.arange(len(k)), k] / scale[which, k]
+        runs.status[which[(again.status != PEAK) | (moved > 1e-3)]] = LEVEL
+
+
+def discount_noise(likelihood: Likelihood, runs: Runs, box: Box) -> None:
+    """Where huge terms cancel, a height is mostly rounding error, and must not beat a true peak."""
+    which = np.flatnonzero(np.isin(runs.status, (LEVEL, UNFINISHED)))
+    nearby = runs.theta[which, None] * (1 + 1e-15 * np.array([[-3], [-1], [2], [5]]))
+    heights = likelihood.value(nearby.reshape(-1, nearby.shape[2]), box.rows[which].repeat(4))
+    noise = np.abs(heights.reshape(-1, 4) - runs.loglik[which, None])
+    runs.loglik[which] -= 10 * np.where(np.isfinite(noise), noise, 0).max(axis=1)
+
+
+def recheck_spikes(likelihood: Likelihood, runs: Runs, box: Box) -> None:
+    """From a spike, the least retreat loses height. From a finite limit it loses none."""
+    near = np.abs(runs.theta[:, None] - box.soft) < 1e-6 * np.abs(runs.start[:, None] - box.soft)
+    which = np.flatnonzero((runs.status == SPIKE) & near.any(axis=(1, 2)))
+    gaps = np.where(near, runs.theta[:, None] - box.soft, 0).sum(axis=1)[which]
+    heights = likelihood.value(runs.theta[which] + 100 * gaps, box.rows[which])
+    runs.status[which[np.abs(heights - runs.loglik[which]) < 0.01]] = LEVEL
+    if (
+        likelihood.shape.oblique
+    ):  # a run can be stuck against a wall on which the density is infinite
+        which = np.flatnonzero(np.isin(runs.status, (LEVEL, UNFINISHED)))
+        theta, back, rows = runs.theta[which], (runs.start - runs.theta)[which], box.rows[which]
+        short, long = (
+            runs.loglik[which] - likelihood.value(theta + t * back, rows) for t in (1e-6, 1e-4)
+        )
+        runs.status[which[(short > 0.01) & (long < 20 * short)]] = SPIKE  # on a slope, 100 times
