@@ -37,12 +37,3 @@ def recheck_spikes(likelihood: Likelihood, runs: Runs, box: Box) -> None:
     gaps = np.where(near, runs.theta[:, None] - box.soft, 0).sum(axis=1)[which]
     heights = likelihood.value(runs.theta[which] + 100 * gaps, box.rows[which])
     runs.status[which[np.abs(heights - runs.loglik[which]) < 0.01]] = LEVEL
-    if (
-        likelihood.shape.oblique
-    ):  # a run can be stuck against a wall on which the density is infinite
-        which = np.flatnonzero(np.isin(runs.status, (LEVEL, UNFINISHED)))
-        theta, back, rows = runs.theta[which], (runs.start - runs.theta)[which], box.rows[which]
-        short, long = (
-            runs.loglik[which] - likelihood.value(theta + t * back, rows) for t in (1e-6, 1e-4)
-        )
-        runs.status[which[(short > 0.01) & (long < 20 * short)]] = SPIKE  # on a slope, 100 times

@@ -129,6 +129,10 @@ def climb(
         if trail is not None:
             trail.append([*theta[0], loglik[0]])
         below, above = nearness(theta, soft)
+        if hard:  # an end that is too far for this step to reach may as well be soft
+            stride = 2 * np.abs(score / hessian.diagonal(0, 1, 2))
+            below = np.where(stride < theta - low, 1 / (theta - low), below)
+            above = np.where(stride < high - theta, 1 / (high - theta), above)
         curvature, reach = curved(score, hessian, below, above), (below + above) / LONGEST_LEAP
         bend, floor = diagonal(curvature), np.abs(score) * reach
         np.copyto(bend, floor, where=np.abs(bend) < floor)  # for a path with no curvature
@@ -159,7 +163,9 @@ def climb(
             if done.any():
                 status = np.where(peak, PEAK, np.where(calm > 0, LEVEL, UNFINISHED))
                 # So is a run that has all but reached a soft end, and still gains as it nears it.
-                squeezed = (reach > 1e7 * sum(nearness(start, soft))) & (np.abs(score) > reach / 5)
+                near_end = sum(nearness(theta, soft))
+                squeezed = near_end > 1e7 * sum(nearness(start, soft))
+                squeezed &= np.abs(score) > near_end / 15
                 lost |= squeezed.any(axis=1) & ~peak & ((calm > 0) | likelihood.kernel.mixes)
                 status[lost], status[np.isnan(loglik)] = SPIKE, INVALID
                 height = np.where(peak, loglik + gain / 2, np.fmax(loglik, -np.inf))

@@ -8,7 +8,7 @@ from .blocks import pick
 from .box import OPEN, SOFT, WALL, Box
 from .doubts import discount_noise, recheck_spikes, retry_doubtful
 from .likelihood import Likelihood
-from .newton import EXCLUDED, INVALID, LEVEL, PEAK, SPIKE, Runs, climb, diagonal
+from .newton import EXCLUDED, INVALID, LEVEL, PEAK, SPIKE, UNFINISHED, Runs, climb, diagonal
 from .starts import guess
 
 Effort = tuple[int, float]  # the steps and the tolerance of `climb`
@@ -113,6 +113,11 @@ def _smooth(likelihood: Likelihood, start: np.ndarray, box: Box, effort: Effort)
             found &= (walled.loglik > runs.loglik[stuck] - 1e-4) | (runs.status[stuck] == SPIKE)
             found |= walled.loglik > runs.loglik[stuck] + 1e-3
             runs[stuck[found]] = walled[found]
+            # A run that presses on the end of the support, with no maximum there, is on a spike.
+            now, before = (likelihood.slack(at, box.rows) for at in (runs.theta, runs.start))
+            ends = [wall.slack.has(likelihood.model.x) for wall in likelihood.shape.oblique]
+            pressing = ((now < 1e-4 * before) & ends).any(axis=1)
+            runs.status[pressing & np.isin(runs.status, (LEVEL, UNFINISHED))] = SPIKE
     if runs.edge.any():
         _land(likelihood, runs, box)
     return runs
