@@ -187,13 +187,17 @@ class Film:
             self._set_scene(values)
             self.scene = scene
         for artist in self._moving():
-            artist.remove()
+            if artist.axes:  # Contours take their labels with them.
+                artist.remove()
         for ax, count in self.containers.items():
             del ax.containers[count:]
         text = self.paint(self.draw, self.axes, values)
-        if len(self.picture.axes) > len(self.containers):
+        if any(ax.title not in self.still for ax in self.picture.axes):
             self.scene = None
-            raise ValueError("Make twin axes and colour bars in `background`, not in `draw`.")
+            raise ValueError(
+                "`draw` must not add or clear Axes. Each frame starts clean, so leave out "
+                "ax.clear(), and make twin axes and colour bars in `background`."
+            )
 
         moving = self._moving() + [ax.title for ax in self.picture.axes if ax.get_title()]
         look, labels = [_look(ax) for ax in self.picture.axes], set(self.picture.labelled())
@@ -240,12 +244,13 @@ class Film:
 
 def _look(ax: Any) -> tuple:
     """What the frame of a panel shows. While this stays the same it need not be rendered."""
-    axes = [
-        (axis.get_label_text(), axis.get_scale(), list(getattr(axis.major.locator, "locs", ())))
-        for axis in (ax.xaxis, ax.yaxis)
-    ]
-    titles = bool(ax.get_title()), ax.get_title("left"), ax.get_title("right")
-    return ax.get_xlim(), ax.get_ylim(), axes, titles
+    look = [ax.get_xlim(), ax.get_ylim(), bool(ax.get_title()), ax.figure.get_suptitle()]
+    look += [ax.get_title("left"), ax.get_title("right")]
+    for axis in (ax.xaxis, ax.yaxis):
+        chosen = list(getattr(axis.major.locator, "locs", ()))  # By set_xticks and the like.
+        look += [axis.get_label_text(), axis.get_scale(), chosen]
+        look += axis.major.formatter.format_ticks(chosen) if chosen else []
+    return tuple(look)
 
 
 def _arguments(function: Drawing) -> list[inspect.Parameter]:

@@ -67,6 +67,8 @@ class Panel(Axes):
         self.ticklabel_format(scilimits=(-4, 7))
         self.xaxis.set_major_locator(RoomyTicks(6, steps=[1, 2, 5, 10]))
         self.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+        for axis in (self.xaxis, self.yaxis):  # Categories and dates may still bring their own.
+            axis.isDefault_majloc = axis.isDefault_majfmt = True
         self.restart_colours()
 
     def restart_colours(self) -> None:

@@ -54,6 +54,35 @@ def test_a_frame_matches_the_static_twin():
     assert different.mean() < 0.003
 
 
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda ax, k: ax.figure.suptitle(f"k = {k}"),
+        lambda ax, k: ax.set_xticks([0, 1], ["zero", f"k = {k}"]),
+        lambda ax, k: ax.plot(X, label=f"k = {k}"),
+        lambda ax, k: ax.clabel(ax.contour(X, X, np.outer(X, X) ** k, [0.5], colors="k")),
+    ],
+)
+def test_nothing_lingers_from_an_earlier_frame(draw):
+    moved = mle.Explorer(draw, "A picture.", k=[1, 2])
+    moved.move({"k": 2})
+    fresh = mle.Explorer(draw, "A picture.", k=[2])
+    fresh.move({})  # The gap for a contour's label depends on the finished layout.
+    assert moved.error is None
+    assert (np.abs(pixels(moved.image.value) - pixels(fresh.image.value)) > 100).sum() < 30
+
+
+def test_categories_label_their_bars():
+    ax = mle.figure("Two bars.")
+    ax.bar(["heads", "tails"], [7, 3])
+    assert [label.get_text() for label in ax.get_xticklabels()] == ["heads", "tails"]
+
+
+def test_clearing_the_axes_is_explained():
+    with pytest.raises(ValueError, match="leave out ax.clear"):
+        mle.Explorer(lambda ax, k: ax.clear(), "Nothing.", k=(1, 2))
+
+
 def test_the_background_is_rendered_again_only_for_its_own_controls():
     def background(ax, height):
         ax.axhline(height)

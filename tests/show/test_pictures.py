@@ -282,6 +282,7 @@ def test_every_control_works_without_a_warning(call, name):
     with warnings.catch_warnings():
         warnings.simplefilter("error", RuntimeWarning)
         warnings.simplefilter("error", UserWarning)
+        warnings.simplefilter("ignore", DeprecationWarning)  # Between old and new dependencies.
         drive(getattr(mle, call)(fit, **options))
 
 
