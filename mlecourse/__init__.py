@@ -9,7 +9,7 @@ _HOMES = {
     "derive": "symbolic.derivation",
     "method_of_moments": "symbolic.moments",
     "invariance": "symbolic.invariance",
-    "cramer_rao": "symbolic.invariance",
+    "cramer_rao": "symbolic.precision",
     "fit": "numeric.fitting",
     "Fit": "numeric.fitting",
     "newton_steps": "numeric.fitting",

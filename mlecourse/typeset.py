@@ -14,7 +14,7 @@ _BIG = (sp.Sum, sp.Product)
 
 
 def latex(expr: sp.Basic, names: Collection[str] = ()) -> str:
-    """LaTeX for a formula. A model's declared `names` tell sigma2 the variance from the second σ."""
+    """LaTeX for a formula. A model's `names` tell sigma2 the variance from the second σ."""
     expr = sp.sympify(expr, strict=True)
     return _Latex({*names}, {s.name for s in expr.atoms(sp.Symbol)}).doprint(expr)
 
@@ -38,10 +38,22 @@ def ordered_terms(expr: sp.Expr) -> list[sp.Expr]:
     """The terms of a sum: added before subtracted, and simple before complicated."""
     terms = sp.Add.make_args(expr)
 
+    letters = expr.free_symbols
+    if len(terms) > 2 and len(letters) == 1 and expr.is_polynomial():
+        descending = sorted(
+            terms, key=lambda term: -sp.degree(term, *letters) if term.has(*letters) else 1
+        )
+        if not is_subtracted(descending[0]):
+            return descending
+    radicals = [t for t in terms if any(f.is_Pow and f.exp == sp.S.Half for f in (t, *t.args))]
+    others_lead = len(terms) > 2 and not all(is_subtracted(t) for t in terms if t not in radicals)
+
     def place(term: sp.Expr) -> tuple[Any, ...]:
+        rest = term.as_coeff_Mul()[1]
         last = term.is_Number and not (term == 1 and len(terms) == 2)  # 1 + x, but x + r + 1
-        size = sum(not node.is_Number for node in sp.preorder_traversal(term))
-        return is_subtracted(term), last, size, sp.default_sort_key(term.as_coeff_Mul()[1])
+        size = sum(not node.is_Number for node in sp.preorder_traversal(rest))
+        trailing = others_lead and term in radicals
+        return trailing, is_subtracted(term), last, size, sp.default_sort_key(rest)
 
     return sorted(terms, key=place)
 
@@ -64,12 +76,13 @@ def fraction(expr: sp.Expr) -> tuple[list[sp.Expr], list[sp.Expr]]:
             sides[below].append(-factor)
         else:
             sides[below].append(base if power == 1 else sp.Pow(base, power, evaluate=False))
-    if roots[0] or roots[1]:
-        under = [sp.Pow(base, -1, evaluate=False) for base in roots[1]] if roots[0] else roots[1]
-        inside = [f for base in roots[0] + under for f in sp.Mul.make_args(base)]
-        sides[not roots[0]].append(sp.Pow(sp.Mul(*inside, evaluate=False), sp.S.Half, False))
     for side, whole in zip(sides, (number.p, number.q), strict=True):
         side += [sp.Integer(whole)] * (whole != 1)
+    if roots[0] and not sides[1]:  # √a/√b is √(a/b), unless that puts a fraction in a fraction
+        roots = (roots[0] + [sp.Pow(base, -1, evaluate=False) for base in roots[1]], [])
+    for side, bases in zip(sides, roots, strict=True):
+        if inside := [f for base in bases for f in sp.Mul.make_args(base)]:
+            side.append(sp.Pow(sp.Mul(*inside, evaluate=False), sp.S.Half, evaluate=False))
     return sorted(sides[0], key=_rank), sorted(sides[1], key=_rank)
 
 
@@ -207,13 +220,13 @@ class _Latex(_Terms, LatexPrinter):
         return _brackets(self._print(expr))
 
     def _is_variance(self, expr: sp.Basic) -> bool:
-        name = getattr(expr, "name", "").removesuffix("_hat")
+        name = getattr(expr, "name", "").removesuffix("_hat").removesuffix("_tilde")
         return name == "sigma2" and not self.names & {"sigma1", "sigma1_hat"}
 
     def _print_Symbol(self, expr: sp.Symbol, style: str = "plain", index: str = "") -> str:
-        name, accent = expr.name.removesuffix("_hat"), "%s"
-        if name != expr.name:
-            accent = r"\hat{%s}"
+        name, accent = expr.name, "%s"
+        if estimate := re.fullmatch(r"(.+)_(hat|tilde)", name):
+            name, accent = estimate[1], rf"\{estimate[2]}{{%s}}"
         if self._is_variance(expr):
             return accent % r"\sigma" + "^{2}"
         summary = re.fullmatch(r"(.+?)(bar|median|min|max)", name)
@@ -250,7 +263,7 @@ class _Latex(_Terms, LatexPrinter):
         return rf"{sign}\frac{{{above}}}{{{below}}}" + (gap + self._factors(after)) * bool(after)
 
     def _factors(self, factors: list[sp.Expr]) -> str:
-        texts = []
+        texts: list[str] = []
         for k, factor in enumerate(factors, 1):
             open_ended = isinstance(factor, (*_BIG, sp.Piecewise)) and k < len(factors)
             text = self._bracketed(factor) if factor.is_Add or open_ended else self._print(factor)

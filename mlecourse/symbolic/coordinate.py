@@ -9,7 +9,8 @@ import sympy as sp
 
 from ..model import Model
 from ..notation import n
-from .algebra import collected, factored, oriented, roots, step, tidy
+from .algebra import collected, factored, oriented, step, tidy
+from .equations import roots
 from .statistics import (
     ONE,
     Indicator,
@@ -43,9 +44,9 @@ class Estimate:
 
     parameter: sp.Symbol
     kind: Kind
-    formula: sp.Expr | None
+    formula: sp.Expr  # nan if there is no best value
     slope: sp.Expr = sp.S.Zero
-    root: sp.Expr | None = None
+    root: sp.Expr = sp.nan
     others: tuple[sp.Expr, ...] = ()
     lower: Bounds = ()
     upper: Bounds = ()
@@ -66,7 +67,8 @@ class Coordinate:
     @cached_property
     def tied(self) -> list[Estimate]:
         """The earlier estimates that move with a parameter that is still unknown."""
-        unknown, found = [self.parameter, *self.free], []
+        unknown = [self.parameter, *self.free]
+        found: list[Estimate] = []
         for estimate in reversed(self.earlier):
             if depends(estimate.formula, unknown):
                 unknown.append(estimate.parameter)
@@ -101,7 +103,7 @@ class Coordinate:
     def best(self) -> Estimate | None:
         if domain(self.model) is not sp.true or (bounds := self._bounds()) is None:
             return None
-        start = Estimate(self.parameter, "root", None, self.slope, None, (), *bounds)
+        start = Estimate(self.parameter, "root", sp.nan, self.slope, sp.nan, (), *bounds)
         if self.parameter.is_integer:
             return self._monotone(start) or self._by_ratio(start) or self._by_trying(start)
         return self._monotone(start) or self._by_quantile(start) or self._by_root(start)
@@ -109,18 +111,11 @@ class Coordinate:
     def _bounds(self) -> list[Bounds] | None:
         """The lower and the upper bounds that can be attained, from the data and from the range."""
         theta, allowed = self.parameter, self.model.params[self.parameter.name]
-        sides: dict[int | None, list[sp.Expr]] = {1: [], -1: []}
+        sides: dict[int, list[sp.Expr]] = {1: [], -1: []}
+        hull = replace(allowed, integer=False)
         for condition in (c for c in self.conditions if depends(c, [theta])):
             found = roots(condition, theta)
-            found = [
-                r
-                for r in found
-                if np.any(
-                    allowed.contains(
-                        np.round(self.trials(r)) if theta.is_integer else self.trials(r)
-                    )
-                )
-            ]
+            found = [r for r in found if np.any(hull.contains(self.trials(r)))]
             for root in found:
                 side = self.trials.sign(condition.diff(theta).subs(theta, root))
                 if side is None:
@@ -151,11 +146,12 @@ class Coordinate:
         if start.slope == 0:
             ends = [end for end in (low, high) if end.is_finite is not False]
             held = any(end.atoms(Statistic) for end in ends)
-            return replace(start, kind="flat", formula=sum(ends) / len(ends) if held else None)
+            return replace(start, kind="flat", formula=sum(ends) / len(ends) if held else sp.nan)
         signs = np.where(self.trials.valid, self.trials.signs(start.slope), 0)
         if np.any(signs > 0) == np.any(signs < 0):
             return None
-        kind, end = ("rising", high) if np.any(signs > 0) else ("falling", low)
+        kind: Kind = "rising" if np.any(signs > 0) else "falling"
+        end = high if kind == "rising" else low
         if not end.is_infinite:
             return replace(start, kind=kind, formula=end)
         # No rival can refute "there is no maximum", so say it only if the formula shows it.
@@ -181,7 +177,7 @@ class Coordinate:
             return (signs * gap < 0) | (np.isnan(gap) & (abs(signs) > 0))
 
     def _is_only_peak(self, slope: sp.Expr, root: sp.Expr) -> bool:
-        """Whether the slope turns from + to - at the root, and never does if that is out of range."""
+        """Whether the slope turns from + to - at the root, and nowhere if that is out of range."""
         low, high = self.model.params[self.parameter.name].ends()
         value = self.trials(root)
         inside = (low < value) & (value < high)

@@ -7,8 +7,9 @@ import numpy as np
 import sympy as sp
 
 from ..model import Model
-from ..notation import n
-from .algebra import factored, roots
+from ..notation import indexed, n
+from .algebra import factored
+from .equations import roots
 from .information import (
     corners,
     determinant,
@@ -19,47 +20,46 @@ from .information import (
     square_root,
     switches,
 )
-from .lines import Label, Line, Say, Show, Table, inline, label, listed
+from .labels import (
+    ELL,
+    INFO,
+    SE,
+    H,
+    call,
+    expected,
+    inverse_information,
+    marked,
+    partial,
+    random,
+    table,
+)
+from .lines import Label, Line, Listed, Say, Show, Table, inline
 from .maximum import maximum
-from .setting_up import ELL, of, partial
 from .statistics import Statistic, average
 from .steps import Formulas, Step
 from .trials import Trials, trials
-from .writing import hat, length, public, simplest, written
+from .writing import length, public, simplest, written
 
-_OBSTACLES = {
-    "moving": "The support moves with a parameter. The theory of the information swaps a derivative "
-    "with an integral over the support, and that swap needs fixed ends. So the usual information, "
-    "standard errors and Cramér–Rao bound do not apply.",
+_TEST = Say("**Second-order test.**")
+OBSTACLES = {
+    "moving": "The support moves with a parameter. The theory of the information swaps a "
+    "derivative with an integral over the support, and that swap needs fixed ends. So the usual "
+    "information, standard errors and Cramér–Rao bound do not apply.",
     "integer": "The information measures curvature, which needs a parameter that can move by any "
     "small amount. An integer cannot, so the usual information does not apply.",
     "jump": "The density jumps at a point that moves with a parameter, so the score does not have "
     "mean zero, and the usual information does not apply.",
-    "unknown": "No closed form for the information was found and confirmed. `mle.fit(model, data)` "
-    "computes it numerically.",
+    "unknown": "No closed form for the information was found and confirmed. "
+    "`mle.fit(model, data)` computes it numerically.",
 }
 
 
-def obstacle(model: Model) -> Say:
-    return Say(_OBSTACLES[information(model).obstacle])
-
-
-def _write(
-    matrix: sp.Matrix, model: Model, hats: tuple[sp.Symbol, ...] = (), bars: bool = False
-) -> sp.Matrix:
+def _write(matrix: sp.Matrix, model: Model, hats: tuple = (), bars: bool = False) -> sp.Matrix:
     return matrix.applyfunc(lambda entry: written(entry, model, hats, bars))
 
 
 def _public(matrix: sp.Matrix, model: Model) -> sp.Matrix:
     return matrix.applyfunc(lambda entry: public(entry, model, bars=False))
-
-
-def _table(name: Label, matrix: sp.Matrix, model: Model) -> Table:
-    def entry(j: int, k: int) -> Label:
-        pair = listed([model.theta[j], model.theta[k]])
-        return label(r"\big[@\big]_{@}", "@[@]", name, pair) if matrix.rows > 1 else name
-
-    return Table(name, matrix, entry)
 
 
 def second_derivatives(model: Model) -> Step:
@@ -69,43 +69,36 @@ def second_derivatives(model: Model) -> Step:
         words = Say(
             "Differentiate each score with respect to each parameter. These second derivatives "
             "form the Hessian, a symmetric matrix whose rows and columns are in the order @.",
-            listed(thetas),
+            Listed(thetas),
         )
-    table = Table(
-        of("H", "H", thetas), _write(matrix, model), lambda j, k: partial(thetas[j], thetas[k])
+    shown = Table(
+        call(H, *thetas), _write(matrix, model), lambda j, k: partial(thetas[j], thetas[k])
     )
-    lines = [words, table, *_second_order_test(model)]
+    lines = [words, shown, *_second_order_test(model)]
     return Step.of(model, "Step 5. Differentiate again", lines, _public(matrix, model))
 
 
 def _second_order_test(model: Model) -> Iterator[Line]:
     found, matrix, thetas = maximum(model), hessian(model), model.theta
-    test, negative = Say("**Second-order test.**"), _negative(model)
     kinds = {e.kind for e in found.estimates}
+    negative = "negative definite" if thetas[1:] else "negative"
     if switches(model):
-        yield test + Say("This holds only between the corners, so it cannot judge a peak at one.")
+        yield _TEST + Say("This holds only between the corners, so it cannot judge a peak at one.")
     elif any(t.is_integer for t in thetas) or kinds - {"root", "joint", "compared"}:
-        yield test + Say("It is for a smooth peak inside the range, so it cannot settle step 4.")
+        yield _TEST + Say("It is for a smooth peak inside the range, so it does not apply here.")
     elif len(thetas) == 1 and trials(model).sign(factored(matrix[0])) == -1:
-        yield test + Say(
+        text = (
             "This is never positive, whatever the data and @, so @ bends downwards everywhere. A "
-            "point where the score is zero is therefore a maximum, and the highest one.",
-            thetas[0],
-            ELL,
+            "point where the score is zero is therefore a maximum, and the highest one."
         )
+        yield _TEST + Say(text, thetas[0], ELL)
     elif not found.equations and "compared" not in kinds:
-        yield from _at_the_root(model, test)
-    elif len(thetas) > 1 and _is_negative_definite(matrix, trials(model, 7, 200, False)):
-        yield test + Say(f"This was {negative} at every point tried, which suggests one peak.")
+        yield from _at_the_root(model, negative)
+    elif thetas[1:] and _is_negative_definite(matrix, trials(model, 7, 200, False)):
+        yield _TEST + Say(f"This was {negative} at every point tried, which suggests one peak.")
     else:
-        yield test + Say(
-            f"A root of the score is a peak if this is {negative} there. That was not shown for "
-            "every root, so each must be checked."
-        )
-
-
-def _negative(model: Model) -> str:
-    return "negative" if len(model.theta) == 1 else "negative definite"
+        words = _TEST + Say(f"A root of the score is a peak if this is {negative} there.")
+        yield words + Say("That was not shown for every root, so each must be checked.")
 
 
 def _is_negative_definite(matrix: sp.Matrix, samples: Trials) -> bool:
@@ -113,47 +106,47 @@ def _is_negative_definite(matrix: sp.Matrix, samples: Trials) -> bool:
     return bool(len(values) and np.all(np.linalg.eigvalsh(values) < 1e-12))
 
 
-def _at_the_root(model: Model, test: Say) -> Iterator[Line]:
-    matrix, thetas, expected = hessian(model), model.theta, information(model).matrix
-    samples = trials(model, 7, 32, False).at(
-        {e.parameter: e.root for e in maximum(model).estimates}
-    )
-    if not _is_negative_definite(matrix, samples):
-        yield test + Say("No second-order argument was found; the maximum rests on step 4.")
+def _at_the_root(model: Model, negative: str) -> Iterator[Line]:
+    thetas, found = model.theta, {e.parameter: e.root for e in maximum(model).estimates}
+    samples = trials(model, 7, 32, False).at(found)
+    if not _is_negative_definite(hessian(model), samples):
+        yield _TEST + Say("No second-order argument was found; the maximum rests on step 4.")
         return
-    with np.errstate(all="ignore"):
-        alike = expected is not None and not any(
-            np.any(samples.valid & (abs(samples(h + e)) ** 2 > 1e-14 * samples(a * b)))
-            for h, e, (a, b) in zip(
-                matrix, expected, product(matrix.diagonal(), repeat=2), strict=True
-            )
-        )
-    value = -expected if alike else _by_score_equation(model)
+    value = _minus_the_information(model, samples) or _by_score_equation(model)
     if value is None:
-        yield test + Say(
-            f"At the root, this was {_negative(model)} in every sample tried, as it should be at "
-            "a peak."
-        )
+        yield _TEST + Say(f"At the root, this was {negative} in every sample tried, as at a peak.")
         return
-    name = of("H", "H", tuple(map(hat, thetas)))
-    yield test + Say("At the root, the score equations simplify this to")
+    name = call(H, *map(marked, thetas))
+    yield _TEST + Say("At the root, the score equations simplify this to")
     if len(thetas) == 1:
-        yield Show(name, "=", written(value[0], model, thetas, bars=not alike), "<", 0)
+        yield Show(name, "=", written(value[0], model, thetas), "<", 0)
         yield Say("A negative second derivative means that the root is a peak, not a dip.")
         return
-    yield _table(name, _write(value, model, thetas), model)
+    yield table(name, _write(value, model, thetas), model)
     if len(thetas) == 2:
         yield Say("A peak needs a negative first entry and a positive determinant. Both hold:")
         first, whole = (written(e, model, thetas) for e in (value[0], determinant(value, model)))
-        yield Show(first, "<", 0, ",", label(r"\det H", "det H"), "=", whole, ">", 0)
+        yield Show(first, "<", 0, ",", Label(r"\det H", "det H"), "=", whole, ">", 0)
     else:
-        yield Say(
+        text = (
             "This is minus the information of step 6. That is a matrix of variances and "
             "covariances, so wherever it has an inverse, @ is negative definite: @ bends "
-            "downwards in every direction, and the root is a peak.",
-            label("H", "H"),
-            ELL,
+            "downwards in every direction, and the root is a peak."
         )
+        yield Say(text, H, ELL)
+
+
+def _minus_the_information(model: Model, samples: Trials) -> sp.Matrix | None:
+    """That matrix, if it equals the Hessian at the root, as it does in an exponential family."""
+    matrix, found = hessian(model), information(model)
+    if found.obstacle:
+        return None
+    scales = product(matrix.diagonal(), repeat=2)
+    with np.errstate(all="ignore"):
+        for h, e, (a, b) in zip(matrix, found.matrix, scales, strict=True):
+            if np.any(samples.valid & (samples(h + e) ** 2 > 1e-14 * samples(a * b))):
+                return None
+    return -found.matrix
 
 
 def _by_score_equation(model: Model) -> sp.Matrix | None:
@@ -172,101 +165,65 @@ def _by_score_equation(model: Model) -> sp.Matrix | None:
 
 def expected_information(model: Model) -> Step:
     title, found = "Step 6. Find the information", information(model)
+    if found.obstacle:
+        return Step.of(model, title, [Say(OBSTACLES[found.obstacle])])
+    return Step.of(model, title, _expecting(model), _public(found.matrix, model))
 
-    def mean(term: sp.Expr) -> Label:
-        return label(r"E\left[@\right]", "E[@]", written(term, model))
 
-    if found.matrix is None:
-        return Step.of(model, title, [obstacle(model)])
-    name = of("I", "I", model.theta)
-    means = [Show(mean(term), "=", written(e.value, model)) for term, e in found.used]
+def _expecting(model: Model) -> Iterator[Line]:
+    found, name = information(model), call(INFO, *model.theta)
+    words = Say("The information is minus the expected value of step 5.")
+    result: Line = table(name, _write(found.matrix, model), model)
     if corners(model):
-        lines: list[Line] = [
-            Say(
-                "The second derivatives miss the corners, so use the other definition: the information "
-                "is the expected square of the score, or with several parameters the expected products."
-            )
-        ]
-    elif means:
-        words = Say(
-            "The information is minus the expected value of step 5. The data enter only through sums, so replace each term by its mean under the model."
+        yield Say(
+            "The second derivatives miss the corners, so use the other definition: the information "
+            "is the expected square of the score, or with several parameters the expected products."
         )
-        lines = [
-            words,
-            *means,
-            Say(
-                "Put these in and change the sign:"
-                if len(means) > 1
-                else "Put this in and change the sign:"
-            ),
-        ]
+    elif not found.used:
+        yield words + Say("That holds no @, so just change the sign.", indexed(model.x))
     else:
-        lines = [
-            Say(
-                "The information is minus the expected value of step 5. That holds no @, so it is not random: just change the sign.",
-                written(model.x, model),
+        yield words + Say("The data enter through sums, so replace each term by its mean.")
+        for term, mean in found.used:
+            yield Show(
+                expected(random(written(term, model), model)), "=", written(mean.value, model)
             )
-        ]
-    if len(model.theta) == 1 and means and not corners(model):
-        sides = dict.fromkeys(written(m[0], model, bars=False) for m in (found.raw, found.matrix))
-        minus = label(r"-E\left[@\right]", "-E[@]", partial(*model.theta * 2))
-        lines.append(Show(name, "=", minus, *(part for side in sides for part in ("=", side))))
-    else:
-        lines.append(_table(name, _write(found.matrix, model), model))
-    if needs := dict.fromkeys(need for _, e in found.used for need in e.needs):
-        lines.append(
-            Say(
-                "This holds where @.",
-                listed(inline(written(need, model), ">", 0) for need in needs),
-            )
-        )
+        yield Say(f"Put {'these' if found.used[1:] else 'this'} in and change the sign:")
+        if len(model.theta) == 1:
+            sides = dict.fromkeys(_write(m, model)[0] for m in (found.raw, found.matrix))
+            minus = inline("-", expected(partial(*model.theta * 2)))
+            result = Show(name, "=", minus, *(part for side in sides for part in ("=", side)))
+    yield result
+    if needs := dict.fromkeys(need for _, mean in found.used for need in mean.needs):
+        yield Say("This holds where @.", Listed(inline(written(k, model), ">", 0) for k in needs))
     if found.matrix.has(sp.EulerGamma):
-        lines.append(Say("Here @ is Euler's constant.", inline(sp.EulerGamma, "~", "0.5772")))
-    return Step.of(model, title, lines, _public(found.matrix, model))
+        yield Say("Here @ is Euler's constant.", inline(sp.EulerGamma, "~", "0.5772"))
 
 
 def why_no_inverse(model: Model) -> Say:
     found = information(model)
     if found.singular:
         return Say("The information has no inverse: the parameters are not all identified.")
-    if found.obstacle in (None, "unknown"):
-        return Say(
-            "No short formula for the inverse information was found. `mle.fit(model, data)` gives standard errors as numbers."
-        )
-    return Say(
-        "The usual information does not apply to this model, so it gives no standard errors. `mle.simulate` shows how the estimates vary."
-    )
+    if found.obstacle in ("", "unknown"):
+        words = Say("No short formula for the inverse information was found.")
+        return words + Say("`mle.fit(model, data)` gives standard errors as numbers.")
+    words = Say("The usual information does not apply here, so it gives no standard errors.")
+    return words + Say("`mle.simulate` shows how the estimates vary.")
 
 
 def standard_errors(model: Model) -> Formulas:
-    title, inverse, thetas = (
-        "Step 7. Invert it for the standard errors",
-        information(model).inverse,
-        model.theta,
-    )
-    if inverse is None:
+    title, thetas = "Step 7. Invert it for the standard errors", model.theta
+    if not (inverse := information(model).inverse):
         return Formulas.of(model, title, [why_no_inverse(model)], dict.fromkeys(model.params))
     errors = {theta: square_root(inverse[k, k], model) for k, theta in enumerate(thetas)}
-    what = (
-        "the variance of the estimate"
-        if len(thetas) == 1
-        else "the variances of the estimates on its diagonal, and their covariances off it"
-    )
+    what = "the variances of the estimates on its diagonal, and their covariances off it"
+    what = what if thetas[1:] else "the variance of the estimate"
     lines: list[Line] = [
         Say(f"In large samples, the inverse of the information gives {what}."),
-        _table(
-            label("I(@)^{-1}", "inverse I(@)", listed(thetas)),
-            _write(inverse, model, bars=True),
-            model,
-        ),
+        table(inverse_information(model), _write(inverse, model, bars=True), model),
         Say("A standard error is the square root of a variance, with the estimates put in."),
-        *(Show(se(hat(theta)), "=", written(e, model, thetas)) for theta, e in errors.items()),
+        *(Show(call(SE, marked(t)), "=", written(e, model, thetas)) for t, e in errors.items()),
     ]
     if any(r.closed_low or r.closed_high for r in model.params.values()):
         lines.append(Say("This does not hold for an estimate on the edge of its range."))
     formulas = {theta.name: public(e, model, bars=False) for theta, e in errors.items()}
     return Formulas.of(model, title, lines, formulas)
-
-
-def se(estimate: sp.Symbol) -> Label:
-    return label(r"\operatorname{SE}(@)", "SE(@)", estimate)

@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
+import sympy as sp
 
 from ..data import read_data
 from ..model import Model, NoMLE
@@ -14,6 +15,7 @@ from .algebra import size
 from .maximum import maximum
 from .steps import Formulas, Step, StepMatrix, Worked
 from .trials import Trials
+from .writing import length, written
 
 MAX_PARAMETERS = 8
 MAX_SIZE = 250  # symbols, numbers and operations in the density
@@ -47,34 +49,36 @@ class Derivation(Worked):
         """The estimates that have a formula, for these data. NoMLE if one is out of its range."""
         model, found = self.model, maximum(self.model)
         sample = observed(model, data)
-        for estimate in found.estimates:
-            if estimate.formula is None:
-                why = "is flat in" if estimate.kind == "flat" else f"keeps {estimate.kind} with"
-                raise NoMLE(f"the likelihood {why} {estimate.parameter}, whatever the data.")
+        for estimate in (e for e in found.estimates if e.formula is sp.nan):
+            why = "is flat in" if estimate.kind == "flat" else f"keeps {estimate.kind} with"
+            raise NoMLE(f"the likelihood {why} {estimate.parameter}, whatever the data.")
         solved = [theta for theta in model.theta if self.mle[theta.name] is not None]
-        values = {theta.name: sample(found.formulas[theta]).item() + 0.0 for theta in solved}
-        for name, value in values.items():
-            if not model.params[name].contains(value):
-                raise NoMLE(_out_of_range(model, name, plain(self.mle[name]), value))
-        if len(values) == len(model.theta) and not Trials(model, {**sample.values, **values}).valid:
-            raise NoMLE(
-                f"no allowed value of {', '.join(values)} puts all these data in the support "
-                f"{model.support} and gives them the highest likelihood."
-            )
+        values = {t.name: _value(model, t, found.formulas[t], sample) for t in solved}
+        if len(values) == len(model.theta):
+            at = Trials(model, {**sample.values, **values})
+            where = ", ".join(f"{name} = {value:g}" for name, value in values.items())
+            if not at.valid:
+                raise NoMLE(f"even at {where}, the support {model.support} misses some data.")
+            if at.loglik() == np.inf:
+                raise NoMLE(f"the likelihood grows without limit towards {where}.")
         return values
 
 
-def _out_of_range(model: Model, name: str, formula: str, value: float) -> str:
-    allowed = model.params[name]
-    formula = formula if len(formula) < 60 else "its formula"
+def _value(model: Model, theta: sp.Symbol, formula: sp.Expr, sample: Trials) -> float:
+    """One estimate, if it is in its range by more than rounding error."""
+    value, allowed, x = sample(formula).item() + 0.0, model.params[theta.name], sample(model.x)
+    if not model.support.integer:  # a perfect fit leaves a variance of 1e-32, which is 0
+        shaken = {model.variable: x * (1 + 1e-15 * np.cos(np.arange(len(x))))}
+        error = abs(Trials(model, {**sample.values, **shaken})(formula).item() - value)
+        value = next((float(e) for e in allowed.ends() if abs(value - e) < error), value)
+    if allowed.contains(value):
+        return value
+    text = plain(written(formula, model)) if length(formula) < 20 else "its formula"
     if np.isnan(value):
-        return f"{name} has no estimate: {formula} is undefined for these data."
-    low, high = allowed.ends()
-    end = allowed.low if abs(value - low) <= abs(value - high) or value <= low else allowed.high
-    end = allowed.high if value >= high else end
-    return (
-        f"{formula} gives {name} = {value:g} for these data, which {allowed} leaves out: "
-        f"the likelihood keeps rising towards an end of that range."
+        raise NoMLE(f"{theta} has no estimate: {text} is undefined for these data.")
+    raise NoMLE(
+        f"{text} gives {theta} = {value:g} for these data, which {allowed} leaves out: "
+        "the likelihood keeps rising towards an end of that range."
     )
 
 
@@ -93,8 +97,8 @@ def check_size(model: Model) -> None:
     if len(model.theta) > MAX_PARAMETERS or size(model.density) > MAX_SIZE:
         raise ValueError(
             f"This model is too large to derive: it has {len(model.theta)} parameters and "
-            f"{size(model.density)} symbols and operations, and the limits are {MAX_PARAMETERS} and "
-            f"{MAX_SIZE}. mle.fit(model, data) can still fit it."
+            f"{size(model.density)} symbols and operations, and the limits are {MAX_PARAMETERS} "
+            f"and {MAX_SIZE}. mle.fit(model, data) can still fit it."
         )
 
 

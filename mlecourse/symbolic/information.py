@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from itertools import combinations_with_replacement
 from typing import Literal
 
 import numpy as np
@@ -16,19 +17,20 @@ from .statistics import Indicator, Statistic, columns, derivative, log_density, 
 from .trials import Trials, trials
 from .writing import centred, facing, summed
 
-Obstacle = Literal["moving", "integer", "jump", "unknown"]
+_EMPTY = sp.ImmutableMatrix([])
+Obstacle = Literal["", "moving", "integer", "jump", "unknown"]
 
 
 @dataclass(frozen=True)
 class Information:
     """The matrix for the whole sample and its inverse, or the `obstacle` to having one."""
 
-    matrix: sp.Matrix | None = None
-    inverse: sp.Matrix | None = None
+    matrix: sp.Matrix = _EMPTY
+    inverse: sp.Matrix = _EMPTY  # also if it is too long, or does not exist
     used: tuple[tuple[sp.Expr, Expected], ...] = ()  # the expectations that went into it
-    obstacle: Obstacle | None = None
+    obstacle: Obstacle = ""
     singular: bool = False
-    raw: sp.Matrix | None = None  # the matrix before it was simplified
+    raw: sp.Matrix = _EMPTY  # the matrix before it was simplified
 
 
 def switches(model: Model) -> list[sp.Expr]:
@@ -66,7 +68,7 @@ def hessian(model: Model) -> sp.Matrix:
 
 @lru_cache(maxsize=64)
 def information(model: Model) -> Information:
-    """Minus the expected Hessian, or at corners the variance of the score. Each checks the other."""
+    """Minus the expected Hessian, or at corners the variance of the score, which checks it."""
     if model.moving or any(theta.is_integer for theta in model.theta):
         return Information(obstacle="moving" if model.moving else "integer")
     if any(isinstance(f, sp.floor | sp.ceiling) for f in switches(model)):
@@ -84,9 +86,9 @@ def information(model: Model) -> Information:
         observed, used = _symmetric(model, way), {}
         for s in sorted(observed.atoms(Statistic), key=lambda s: (size(s.term), s.name)):
             if s.term.has(model.x):
-                used[s.term] = expect.of(s.term)
-                if used[s.term] in (None, DIVERGES):
+                if not (mean := expect.of(s.term)) or mean is DIVERGES:
                     break
+                used[s.term] = mean
         else:
             return _assembled(model, observed, used)
     return Information(obstacle="unknown")
@@ -97,29 +99,29 @@ def _assembled(model: Model, observed: sp.Matrix, used: dict[sp.Expr, Expected])
     raw = observed.xreplace({statistic(t): summed(e.value, model) / n for t, e in used.items()})
     matrix = _symmetric(model, lambda j, k: _compact(raw[j, k], model))
     needs = tuple(need for found in used.values() for need in found.needs)
-    for j, k in ((j, k) for j in range(matrix.rows) for k in range(j + 1)):
+    for j, k in combinations_with_replacement(range(matrix.rows), 2):
         entry = matrix[j, k].xreplace({s: s.term for s in matrix.atoms(Statistic)}).subs(n, 1)
         if not expect.agrees(slopes[j] * slopes[k], Expected(entry, needs)):
             return Information(obstacle="unknown")
     inverse, singular = _inverse(matrix, model)
-    return Information(matrix, inverse, tuple(used.items()), None, singular, raw)
+    return Information(matrix, inverse, tuple(used.items()), "", singular, raw)
 
 
 def _compact(expr: sp.Expr, model: Model) -> sp.Expr:
     return tidy(n * factored(expr / n), facing(model))
 
 
-def _inverse(matrix: sp.Matrix, model: Model) -> tuple[sp.Matrix | None, bool]:
+def _inverse(matrix: sp.Matrix, model: Model) -> tuple[sp.Matrix, bool]:
     """The inverse by cofactors, block by block, if it is short; and whether there is none."""
     if _is_singular(matrix, model):
-        return None, True
+        return _EMPTY, True
     inverse = sp.zeros(matrix.rows)
     for block in matrix.connected_components():
         part = matrix.extract(block, block)
         if len(block) > 3 or sum(map(size, part)) > MAX_SIZE:
-            return None, False
+            return _EMPTY, False
         whole = determinant(part, model)
-        for j, k in ((j, k) for j in range(len(block)) for k in range(j + 1)):
+        for j, k in combinations_with_replacement(range(len(block)), 2):
             cofactor = (-1) ** (j + k) * determinant(part.minor_submatrix(j, k), model)
             entry = tidy(cofactor / whole, facing(model))
             inverse[block[j], block[k]] = inverse[block[k], block[j]] = entry
@@ -138,7 +140,7 @@ def _is_singular(matrix: sp.Matrix, model: Model) -> bool:
 
 
 def scaled(matrix: sp.Matrix, samples: Trials) -> np.ndarray:
-    """A matrix in each valid trial, scaled to have a diagonal of ±1, which keeps its definiteness."""
+    """A matrix in each valid trial, scaled to a diagonal of ±1, which keeps its definiteness."""
     entries = np.broadcast_arrays(samples.valid, *(samples(entry) for entry in matrix))[1:]
     values = np.stack(entries, axis=-1)[np.broadcast_to(samples.valid, entries[0].shape)]
     values = values.reshape(-1, *matrix.shape)

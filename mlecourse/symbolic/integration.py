@@ -10,7 +10,8 @@ from sympy.core.relational import Relational
 
 from ..compute import compute
 from ..model import Model
-from .algebra import expanded, factored, roots, size
+from .algebra import expanded, factored, size
+from .equations import roots
 from .statistics import cells
 
 _U = sp.Symbol("u_", positive=True)
@@ -49,7 +50,7 @@ def _terms(expr: sp.Expr) -> tuple[sp.Expr, ...]:
 
 
 def _pieces(integrand: sp.Expr, model: Model) -> Iterator[tuple[sp.Expr, sp.Expr, sp.Expr]]:
-    """The stretches of the support on which no |.| or condition switches, and the formula on each."""
+    """The stretches of the support where no |.| or condition switches, and the formula on each."""
     x, at, support = model.x, model.examples[0], model.support
     bars = [a for a in sp.ordered(integrand.atoms(sp.Abs, sp.sign)) if a.has(x)]
     tests = [c for c in sp.ordered(integrand.atoms(Relational)) if c.has(x)]

@@ -1,75 +1,56 @@
-"""The lines of a blackboard, sentences and equations, in LaTeX that fits a page or in plain text."""
+"""The lines of a blackboard, sentences and equations, each in Markdown and in plain text."""
 
-import re
 import textwrap
-from collections import Counter
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
 from itertools import combinations_with_replacement
 from typing import Any
 
 import sympy as sp
 
-from ..notation import i
 from ..ranges import Range
-from ..typeset import latex, ordered_terms, plain
+from ..typeset import latex, plain
+from .page import PAGE, Page, aligned, width
 
-Names = tuple[str, ...] | None  # the model's names for LaTeX, or None for plain text
-PAGE = 76  # the width of a line, in letters
 MAX_NODES = 1500  # a longer formula is not printed
-_RELATIONS = {
-    "<=": r"\le",
-    ">=": r"\ge",
-    "=>": r"\quad\Longrightarrow\quad",
-    "<=>": r"\quad\Longleftrightarrow\quad",
-    "~": r"\approx",
-    "in": r"\in",
-    ",": r",\quad",
-}
+_RELATIONS = {"<=": r"\le", ">=": r"\ge", "~": r"\approx", ",": r",\quad"}
+_RELATIONS |= {"=>": r"\quad\Longrightarrow\quad", "<=>": r"\quad\Longleftrightarrow\quad"}
 
 
-@dataclass(frozen=True)
 class Label:
     """Notation that is not a formula, such as ∂ℓ/∂p. Each @ stands for the next of `parts`."""
 
-    tex: str
-    text: str
-    parts: tuple[Any, ...] = ()
-
-
-def label(tex: str, text: str, *parts: Any) -> Label:
-    return Label(tex, text, parts)
+    def __init__(self, tex: str, text: str, *parts: Any) -> None:
+        self.tex, self.text, self.parts = tex, text, parts
 
 
 class Listed(Label):
     """Items with commas between them, which a sentence reads as "a, b and c"."""
 
-
-def listed(items: Any) -> Label:
-    items = tuple(items)
-    return Listed(*[", ".join("@" * len(items))] * 2, items)
+    def __init__(self, items: Iterable[Any]) -> None:
+        self.parts = tuple(items)
+        self.tex = self.text = ", ".join("@" * len(self.parts))
 
 
 def inline(*parts: Any) -> Label:
     """A short relation inside a sentence: inline(x, "<=", theta)."""
-    return Label(*[" ".join("@" * len(parts))] * 2, parts)
+    template = " ".join("@" * len(parts))
+    return Label(template, template, *parts)
 
 
-def render(part: Any, names: Names) -> str:
+def _render(part: Any, page: Page | None) -> str:
+    """LaTeX for a page, and plain text for none."""
     if isinstance(part, str):
-        return part if names is None else _RELATIONS.get(part, part)
+        return _RELATIONS.get(part, part) if page else part
     if isinstance(part, Label):
-        return _fill(
-            part.text if names is None else part.tex, part.parts, lambda p: render(p, names)
-        )
+        return _fill(part.tex if page else part.text, part.parts, lambda p: _render(p, page))
     if isinstance(part, Range):
-        return str(part) if names is None else part.latex()
-    return plain(part) if names is None else latex(part, names)
+        return part.latex() if page else str(part)
+    return latex(part, page.names) if page else plain(part)
 
 
 def _fill(template: str, parts: tuple[Any, ...], write: Callable[[Any], str]) -> str:
-    pieces = template.split("@")
-    return pieces[0] + "".join(write(p) + text for p, text in zip(parts, pieces[1:], strict=True))
+    first, *pieces = template.split("@")
+    return first + "".join(write(part) + text for part, text in zip(parts, pieces, strict=True))
 
 
 class Say:
@@ -79,18 +60,18 @@ class Say:
         self.text, self.parts = text, parts
 
     def __add__(self, other: "Say") -> "Say":
-        return Say(f"{self.text} {other.text}", *self.parts, *other.parts)
+        return Say(f"{self.text} {other.text}".strip(), *self.parts, *other.parts)
 
     def plain(self) -> str:
         text = self.typeset(None).replace("**", "")
         return textwrap.fill(text, 100, break_long_words=False, break_on_hyphens=False)
 
-    def typeset(self, names: Names) -> str:
+    def typeset(self, page: Page | None) -> str:
         def write(part: Any) -> str:
             if isinstance(part, Listed):
                 *most, last = map(write, part.parts)
                 return f"{', '.join(most)} and {last}" if most else last
-            return render(part, names) if names is None else f"${render(part, names)}$"
+            return f"${_render(part, page)}$" if page else _render(part, page)
 
         return _fill(self.text, self.parts, write)
 
@@ -100,23 +81,26 @@ class Show:
 
     def __init__(self, *parts: Any) -> None:
         self.parts = parts
+        self.formulas = [part for part in parts if isinstance(part, sp.Expr)]
 
-    def _is_endless(self) -> bool:
-        formulas = (p for p in self.parts if isinstance(p, sp.Basic))
-        return sum(1 for f in formulas for _ in sp.preorder_traversal(f)) > MAX_NODES
+    def is_endless(self) -> bool:
+        return sum(1 for f in self.formulas for _ in sp.preorder_traversal(f)) > MAX_NODES
 
     def plain(self) -> str:
-        parts = [self.parts[0], "is too long to print"] if self._is_endless() else self.parts
-        return "    " + " ".join(render(part, None) for part in parts).replace(" , ", ",   ")
+        if self.is_endless():
+            return _TOO_LONG.plain()
+        return "    " + " ".join(_render(part, None) for part in self.parts).replace(" , ", ",   ")
 
-    def typeset(self, names: Names) -> str:
-        if self._is_endless():
-            return Say("@ is too long to print.", self.parts[0]).typeset(names)
-        parts, meanings = _abbreviated(self.parts, names)
-        blocks = [_display(_broken(parts, names))]
-        if meanings:
-            blocks += ["where", *(_display(_broken((a, "=", b), names)) for a, b in meanings)]
-        return "\n\n".join(blocks)
+    def typeset(self, page: Page) -> str:
+        if self.is_endless():
+            return _TOO_LONG.plain()
+        short, meanings = page.shorten(self.formulas)
+        parts = [short.pop(0) if isinstance(part, sp.Expr) else part for part in self.parts]
+        tex = " ".join(_render(part, page) for part in parts)
+        if width(tex) > PAGE:
+            cut = [page.pieces(p) if isinstance(p, sp.Expr) else [_render(p, page)] for p in parts]
+            tex = aligned(cut[::2], [relation for [relation] in cut[1::2]])
+        return _display(tex, meanings, page)
 
 
 class Table:
@@ -128,116 +112,40 @@ class Table:
         self.entries = [Show(entry(j, k), "=", matrix[j, k]) for j, k in pairs]
 
     def plain(self) -> str:
-        if self.matrix.rows == 1 or sum(len(entry.plain()) for entry in self.entries) > 180:
-            return "\n".join(entry.plain() for entry in self.entries)
+        entries = "\n".join(entry.plain() for entry in self.entries)
+        if self.matrix.rows == 1 or sum(len(plain(entry)) for entry in self.matrix) > 80:
+            return entries
         rows = (f"[{', '.join(map(plain, row))}]" for row in self.matrix.tolist())
-        return f"    {render(self.name, None)} = [{', '.join(rows)}]"
+        return f"    {_render(self.name, None)} = [{', '.join(rows)}]"
 
-    def typeset(self, names: Names) -> str:
-        if self.matrix.rows > 1 and not any(entry._is_endless() for entry in self.entries):
-            rows = [[render(entry, names) for entry in row] for row in self.matrix.tolist()]
-            name = render(self.name, names)
+    def typeset(self, page: Page) -> str:
+        k, name, letters = self.matrix.rows, _render(self.name, page), dict(page.letters)
+        if k > 1 and not any(entry.is_endless() for entry in self.entries):
+            short, meanings = page.shorten(list(self.matrix))
+            rows = [[_render(e, page) for e in short[j : j + k]] for j in range(0, k * k, k)]
             if width(name) + sum(max(map(width, row)) + 2 for row in rows) + 4 <= PAGE:
-                body = r" \\[10pt] ".join(
-                    " & ".join(rf"\displaystyle {e}" for e in r) for r in rows
-                )
-                return _display(rf"{name} = \begin{{pmatrix}} {body} \end{{pmatrix}}")
-        return "\n\n".join(entry.typeset(names) for entry in self.entries)
+                cells = (" & ".join(rf"\displaystyle {e}" for e in row) for row in rows)
+                body = r" \\[10pt] ".join(cells)
+                tex = rf"{name} = \begin{{pmatrix}} {body} \end{{pmatrix}}"
+                return _display(tex, meanings, page)
+        page.letters = letters  # the entries will introduce their own
+        return "\n\n".join(entry.typeset(page) for entry in self.entries)
 
 
 Line = Say | Show | Table
+_TOO_LONG = Say("(A formula is left out here: it is too long to print.)")
 
 
-def row(items: Any) -> Show:
-    """Several things side by side."""
+def side_by_side(items: Iterable[Any]) -> Show:
     return Show(*[part for item in items for part in (",", item)][1:])
 
 
-def _display(tex: str) -> str:
-    return f"$$\n{tex}\n$$"
-
-
-def width(tex: str) -> float:
-    """Roughly how many letters wide some LaTeX is when typeset."""
-    tex = re.sub(r"\\(sum|prod)_\{i=1\}\^\{n\}", "SSS", tex)
-    tex = re.sub(
-        r"\\(left|right|hat|bar|tilde|mathrm|mathbf|text|begin\{\w+\}|end\{\w+\})| ", "", tex
-    )
-    tex = re.sub(
-        r"\\(log|exp|max|min|quad|Long\w+?arrow)|[-+=<>&]", "...", tex.replace(r"\frac", "÷")
-    )
-    tex = re.sub(r"\\[A-Za-z]+|\\[{},]", "x", re.sub(r"\\\\(\[\w+\])?", "\n", tex))
-    for _ in range(tex.count("{")):
-        tex = re.sub(r"÷\{([^{}]*)\}\{([^{}]*)\}", lambda m: "." + max(m.groups(), key=len), tex)
-        tex = re.sub(r"[_^]\{([^{}]*)\}", lambda m: "." * (1 + len(m[1]) // 2), tex)
-        tex = re.sub(r"(?<![÷}_^])\{([^{}]*)\}", r"\1", tex)
-    return max(map(len, tex.split("\n")))
-
-
-def _pieces(side: Any, names: Names) -> list[str]:
-    """A side of an equation, cut before each term if it is too long for a line."""
-    whole = render(side, names)
-    if width(whole) <= PAGE - 12 or not isinstance(side, sp.Add):
-        return [whole]
-    first, *rest = (render(term, names) for term in ordered_terms(side))
-    return [first, *(text if text.startswith("-") else f"+ {text}" for text in rest)]
-
-
-def _broken(parts: tuple[Any, ...], names: Names) -> str:
-    """The equation on one line, or else aligned on several."""
-    whole = " ".join(render(part, names) for part in parts)
-    if width(whole) <= PAGE:
-        return whole
-    left, *rows = _pieces(parts[0], names)
-    if rows or width(left) > 14:
-        left, rows = "", _wrapped([left, *rows], PAGE)
-    for relation, side in zip(parts[1::2], parts[2::2], strict=True):
-        first, *rest = _pieces(side, names)
-        pieces = [f"{render(relation, names)} {first}".removeprefix(r"\quad"), *rest]
-        room = PAGE - width(left)
-        brief = relation != "=>" and min(width(first), width("".join(rows[-1:]))) < 16
-        if rows and (brief or relation == ",") and width(rows[-1] + "".join(pieces)) <= room:
-            rows[-1] += " " + " ".join(pieces)
-        else:
-            rows += _wrapped(pieces, room)
-    return rf"\begin{{aligned}} {left} &" + r" \\[4pt] &".join(rows) + r" \end{aligned}"
-
-
-def _wrapped(pieces: list[str], room: float) -> list[str]:
-    rows = pieces[:1]
-    for piece in pieces[1:]:
-        if width(rows[-1] + piece) <= room:
-            rows[-1] += f" {piece}"
-        else:
-            rows.append(rf"\quad {{}} {piece}")
-    return rows
-
-
-def _abbreviated(parts: tuple[Any, ...], names: Names) -> tuple[tuple[Any, ...], list[tuple]]:
-    """Name the long or repeated pieces of any term that is wider than the page."""
-    meanings = []
-    for letter in (a for a in "ABCDFGJKMQRUVW" if a not in (names or ())):
-        terms = (t for p in parts if isinstance(p, sp.Expr) for t in sp.Add.make_args(p))
-        wide = [term for term in terms if width(render(term, names)) > PAGE - 12]
-        counts = Counter(piece for term in wide for piece in _nameable(term))
-        widths = {piece: width(render(piece, names)) for piece in counts}
-        fitting = [piece for piece in counts if 4 < widths[piece] <= PAGE - 12 or piece.is_Add]
-        if not fitting:
-            break
-        piece = max(fitting, key=lambda p: counts[p] ** 2 * min(widths[p] - 2, 25))
-        symbol = sp.Symbol(f"{letter}_i" if i in piece.free_symbols else letter, real=True)
-        parts = tuple(p.xreplace({piece: symbol}) if isinstance(p, sp.Expr) else p for p in parts)
-        inner, more = (
-            _abbreviated((piece,), (*(names or ()), *"ABCDFGJ"))
-            if widths[piece] > PAGE and "J" not in (names or ())
-            else ((piece,), [])
-        )
-        meanings += [(symbol, *inner), *more]
-    return parts, meanings
-
-
-def _nameable(term: sp.Expr) -> Iterator[sp.Expr]:
-    for piece in sp.preorder_traversal(term):
-        whole = isinstance(piece, sp.Add | sp.Sum | sp.Product | sp.Function | sp.Max | sp.Min)
-        if whole and piece is not term:
-            yield piece
+def _display(tex: str, meanings: list[tuple], page: Page) -> str:
+    """A displayed formula, and then what the new letters in it stand for."""
+    blocks = [f"$$\n{tex}\n$$"]
+    if meanings and all(width(_render(piece, page)) < PAGE / 2 for _, piece in meanings):
+        equations = Listed(inline(r"\displaystyle", a, "=", b) for a, b in meanings)
+        blocks.append(Say("where @.", equations).typeset(page))
+    elif meanings:
+        blocks += ["where", *(Show(a, "=", b).typeset(page) for a, b in meanings)]
+    return "\n\n".join(blocks)

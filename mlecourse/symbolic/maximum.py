@@ -9,8 +9,9 @@ import sympy as sp
 
 from ..logarithm import expand_log
 from ..model import Model
-from .algebra import expanded, factored, oriented, size, solutions, tidy
+from .algebra import expanded, factored, oriented, size, tidy
 from .coordinate import Coordinate, Estimate
+from .equations import solutions
 from .statistics import (
     Statistic,
     average,
@@ -22,7 +23,7 @@ from .statistics import (
     support_conditions,
 )
 from .trials import Trials, trials
-from .writing import public, simplest
+from .writing import length, public, simplest
 
 Formulas = dict[sp.Symbol, sp.Expr]
 Edge = tuple[sp.Symbol, sp.Expr, int]  # a parameter, an end of its range, and 1 if the lower
@@ -34,22 +35,20 @@ MAX_EDGES = 3  # every combination of edges is solved on its own
 class Maximum:
     """The estimates in the order found, each in terms of later ones, and the equations left.
 
-    If the formulas can cross an `edge` of the range, `on_edge` is the maximum to use when they do.
+    If they can cross an edge of the range, `cases` has it, the maximum without it, and that on it.
     """
 
     estimates: tuple[Estimate, ...]
     formulas: Formulas  # in the sample and the unsolved parameters alone
     equations: Formulas
-    edge: Edge | None = None
-    inside: "Maximum | None" = None
-    on_edge: "Maximum | None" = None
+    cases: "tuple[Edge, Maximum, Maximum] | None" = None
 
 
 @lru_cache(maxsize=64)
 def maximum(model: Model) -> Maximum:
     """As much of the maximum as can be found and then confirmed on seeded samples."""
     found = _solve(model, ())
-    edges = [edge for e in found.estimates for edge in _loose_edges(model, e)]
+    edges = [edge for e in found.estimates for edge in loose_edges(model, e)]
     if edges and not found.equations and len(edges) <= MAX_EDGES:
         found = _restricted(model, (), edges)
     elif edges:  # what follows such an estimate holds only away from its edge
@@ -79,7 +78,7 @@ def _solve(model: Model, fixed: tuple[Estimate, ...], limit: int | None = None) 
             for theta in left
         }
         best = None if len(chain) == limit else _easiest(problems)
-        if best is None or best.formula is None:
+        if best is None or best.formula is sp.nan:
             if best is None and limit is None and (joint := _jointly(model, problems[left[0]])):
                 return joint
             stuck = (best,) if best else ()
@@ -94,11 +93,11 @@ def _solve(model: Model, fixed: tuple[Estimate, ...], limit: int | None = None) 
 
 def _easiest(problems: dict[sp.Symbol, Coordinate]) -> Estimate | None:
     """The estimate that leans least on the parameters still to be found."""
-    ranked = []
+    ranked: list[tuple[tuple, Estimate]] = []
     for theta, problem in problems.items():
         if not (found := problem.best()):
             continue
-        if found.formula is None:
+        if found.formula is sp.nan:
             ranked.append(((True,), found))
             continue
         if hides(found.formula, problem.free) and found.formula == found.root:
@@ -111,7 +110,7 @@ def _easiest(problems: dict[sp.Symbol, Coordinate]) -> Estimate | None:
         if not leans:
             return found
         if not theta.is_integer and leans <= MAX_LEANING:
-            awkward = bool(_loose_edges(problem.model, found)) or found.formula.has(sp.Max, sp.Min)
+            awkward = bool(loose_edges(problem.model, found)) or found.formula.has(sp.Max, sp.Min)
             radical = any(p.exp == sp.S.Half and p.base.is_Add for p in found.formula.atoms(sp.Pow))
             order = (
                 False,
@@ -125,7 +124,7 @@ def _easiest(problems: dict[sp.Symbol, Coordinate]) -> Estimate | None:
     return min(ranked, key=lambda pair: pair[0])[1] if ranked else None
 
 
-def _loose_edges(model: Model, found: Estimate) -> list[Edge]:
+def loose_edges(model: Model, found: Estimate) -> list[Edge]:
     """The closed ends of the range that an estimate in terms of other parameters may cross."""
     allowed = model.params[found.parameter.name]
     ends = [(allowed.low, 1)] * allowed.closed_low + [(allowed.high, -1)] * allowed.closed_high
@@ -157,7 +156,7 @@ def _restricted(model: Model, fixed: tuple[Estimate, ...], edges: list[Edge]) ->
         other: sp.Piecewise((formula, margin >= 0), (on_edge.formulas[other], True))
         for other, formula in inside.formulas.items()
     }
-    return Maximum(inside.estimates, formulas, {}, edges[0], inside, on_edge)
+    return Maximum(inside.estimates, formulas, {}, (edges[0], inside, on_edge))
 
 
 def _jointly(model: Model, problem: Coordinate) -> Maximum | None:
@@ -197,12 +196,11 @@ def _equation(problem: Coordinate) -> sp.Expr:
     slope = put(problem.slope, plain)
     logs = {f: expand_log(f.args[0], sign) for f in slope.atoms(sp.log)}
     slope = factored(slope.xreplace(logs))
-    kept = [f for f in sp.Mul.make_args(slope) if f.is_Add and depends(f, unknown) and not sign(f)]
-    return min(
-        oriented(sp.Mul(*kept) if kept else slope, sign),
-        oriented(expanded(slope), sign),
-        key=lambda e: size(e) * (1 + (not e.is_Add)),
-    )
+    factors = sp.Mul.make_args(slope)
+    turning = [f for f in factors if f.is_Add and depends(f, unknown) and not sign(f)] or [slope]
+    with_data = [f for f in factors if f in turning or f.atoms(Statistic)] or [slope]
+    forms = [expanded(slope), expanded(sp.Mul(*with_data)), sp.Mul(*turning)]
+    return min((oriented(form, sign) for form in forms), key=length)
 
 
 def _confirmed(model: Model, found: Maximum) -> bool:

@@ -9,25 +9,19 @@ import numpy as np
 import sympy as sp
 
 from ..model import Model
-from .algebra import solutions, tidy
+from .algebra import tidy
 from .derivation import check_size, observed
+from .equations import solutions
 from .expectation import DIVERGES, Expected, expectations
-from .lines import Label, Line, Say, Show, inline, label, listed
+from .labels import VAR, call, expected, marked, random
+from .lines import Label, Line, Listed, Say, Show, inline
 from .statistics import average, columns, depends, statistic
 from .steps import Formulas, Step, Worked
 from .trials import trials
-from .writing import centred, facing, hat, length, public, written
+from .writing import facing, length, public, simplest, written
 
 MAX_ORDER = 6
-
-
-@dataclass(frozen=True)
-class _Moment:
-    name: Label  # E[X], say
-    expected: Expected | None  # for one observation
-    population: sp.Expr | None = None
-    sample: sp.Expr | None = None
-    raw: "_Moment | None" = None  # E[X²], where this is the variance
+Estimates = dict[sp.Symbol, sp.Expr]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -39,91 +33,109 @@ class Moments(Worked):
     equations: Step
     estimates: Formulas
     steps: tuple[Step, ...]
-    _formulas: dict[sp.Symbol, sp.Expr]
+    _formulas: Estimates
 
     def evaluate(self, data: Any) -> dict[str, float]:
         """The estimates that have a formula, for these data, even if they are out of range."""
         sample = observed(self.model, data)
-        return {theta.name: sample(f).item() for theta, f in self._formulas.items()}
+        return {theta.name: sample(formula).item() for theta, formula in self._formulas.items()}
+
+
+@dataclass(frozen=True)
+class _Moment:
+    """A moment of one observation, its average over the covariates, and the sample's version."""
+
+    name: Label
+    mean: Expected
+    population: sp.Expr
+    sample: sp.Expr
+    working: tuple[Line, ...]
 
 
 def method_of_moments(model: Model) -> Moments:
     """Estimate the parameters by matching the lowest moments that depend on them."""
     check_size(model)
-    seen, used = _choose(model)
+    used, lines = _choose(model)
     formulas, ambiguous = _solve(model, used)
-    first = Step.of(model, "Step 1. Find the model's moments", _listing(model, seen, used))
-    equations = [(m.population, m.sample) for m in used]
-    second = Step.of(
-        model,
-        "Step 2. Set them equal to the sample's",
-        [
-            Say(
-                "Each moment of the model should be near its counterpart in the sample."
-                if used
-                else "There is no moment to match."
-            ),
-            *(Show(written(a, model), "=", written(b, model)) for a, b in equations),
-        ],
-        tuple(sp.Eq(public(a, model), public(b, model), evaluate=False) for a, b in equations),
-    )
-    third = Formulas.of(
-        model,
-        "Step 3. Solve for the parameters",
-        _conclusion(model, formulas, ambiguous),
-        {t.name: public(formulas[t], model) if t in formulas else None for t in model.theta},
-    )
+    first = Step.of(model, "Step 1. Find the model's moments", lines)
+    text = "Each moment of the model should be near its counterpart in the sample."
+    lines = [Say(text if used else "There is no moment to match.")]
+    lines += [Show(written(m.population, model), "=", written(m.sample, model)) for m in used]
+    sides = [(public(m.population, model), public(m.sample, model)) for m in used]
+    equations = tuple(sp.Eq(*pair, evaluate=False) for pair in sides)
+    second = Step.of(model, "Step 2. Set them equal to the sample's", lines, equations)
+    typed = {t.name: public(formulas[t], model) if t in formulas else None for t in model.theta}
+    lines = list(_conclusion(model, formulas, ambiguous))
+    third = Formulas.of(model, "Step 3. Solve for the parameters", lines, typed)
     return Moments(model, first, second, third, (first, second, third), formulas)
 
 
-def _candidates(model: Model) -> Iterator[_Moment]:
-    """The moments in order. The variance stands in for the second, once the mean is matched."""
-    x, expect = model.x, expectations(model)
-    mean = None
+def _candidates(model: Model) -> Iterator[_Moment | Say]:
+    """The moments in order, ending with the reason if one cannot be had."""
+    x, first = model.x, sp.S.Zero
+
+    def name(term: sp.Expr) -> Label:
+        return expected(random(written(term, model), model))
+
+    def moment(label: Label, mean: Expected, term: sp.Expr, *before: Line) -> _Moment:
+        working = (*before, Show(label, "=", written(mean.value, model)))
+        return _Moment(label, mean, average(mean.value, model), statistic(term), working)
+
     for order in range(1, (2 if model.covariates else MAX_ORDER) + 1):
-        name = label(r"E\left[@\right]", "E[@]", written(x**order, model))
-        found = expect.of(x**order)
+        found, label = expectations(model).of(x**order), name(x**order)
         if found is None or found is DIVERGES:
-            yield _Moment(name, found)
-            return
-        sample, raw = statistic(x**order), None
-        if order == 1:
-            mean = found.value
-        elif order == 2 and mean.has(*model.theta):
-            raw = _Moment(name, found)
-            name = label(r"\operatorname{Var}(@)", "Var(@)", written(x, model))
-            found = Expected(tidy(found.value - mean**2, facing(model)), found.needs)
-            sample = statistic((x - (mean if model.covariates else statistic(x))) ** 2)
-        yield _Moment(name, found, average(found.value, model), sample, raw)
-        for z in columns(model)[1:] if order == 1 else ():
-            name = label(r"E\left[@\right]", "E[@]", written(z * x, model))
-            yield _Moment(name, Expected(z * mean), average(z * mean, model), statistic(z * x))
-
-
-def _choose(model: Model) -> tuple[list[_Moment], list[_Moment]]:
-    """The moments looked at, and those among them that each say something new."""
-    samples, seen, used, rows = trials(model, 7, 32, False), [], [], []
-    for moment in _candidates(model):
-        seen.append(moment)
-        if moment.population is None:
-            break
-        steps = ({t: t + 1e-5 * side for side in [s]} for t in model.theta for s in (1, -1))
-        values = [samples.at(step)(moment.population) + 0.0 * samples.valid for step in steps]
-        with np.errstate(all="ignore"):
-            row = np.concatenate(
-                [a - b for a, b in zip(values[::2], values[1::2], strict=True)], axis=-1
+            why = (
+                "@ does not exist: the tails are too heavy."
+                if found
+                else "No formula was found for @."
             )
+            yield Say(why, label)
+            return
+        if order == 2 and first.has(*model.theta):
+            variance = Expected(tidy(found.value - first**2, facing(model)), found.needs)
+            words = Say("With the mean matched, it is the same, and tidier, to match the variance:")
+            rule = inline(label, "-", Label("(@)^2", "@^2", name(x)))
+            both = inline(call(VAR, random(written(x, model), model)), "=", rule)
+            centre, raw = first if model.covariates else statistic(x), written(found.value, model)
+            yield moment(both, variance, (x - centre) ** 2, Show(label, "=", raw), words)
+            continue
+        yield moment(label, found, x**order)
+        if order == 1:
+            first = found.value
+            for z in columns(model)[1:]:
+                yield moment(name(z * x), Expected(z * first), z * x)
+
+
+def _choose(model: Model) -> tuple[list[_Moment], list[Line]]:
+    """The moments that each raise the rank of the equations, and the working that finds them."""
+    samples = trials(model, 7, 32, False)
+    used: list[_Moment] = []
+    rows: list[np.ndarray] = []
+    text = "We need one moment for each parameter. Take the lowest that say something new about @."
+    given = " They are conditional on the covariates." * bool(model.covariates)
+    lines: list[Line] = [Say(text + given, Listed(model.theta))]
+    for moment in _candidates(model):
+        if isinstance(moment, Say):
+            lines.append(moment)
+            break
+        with np.errstate(all="ignore"):
+            row = np.concatenate([samples.slope(moment.population, t) for t in model.theta], -1)
             row = np.nan_to_num(row / np.abs(row).max(axis=-1, keepdims=True))
-        ranks = np.linalg.matrix_rank(np.concatenate([*rows, row], axis=1), tol=1e-6)
-        if np.mean(ranks > len(rows)) > 0.3:
-            rows.append(row)
-            used.append(moment)
+        if np.mean(np.linalg.matrix_rank(np.concatenate([*rows, row], 1), 1e-6) > len(rows)) > 0.3:
+            rows, used, lines = [*rows, row], [*used, moment], [*lines, *moment.working]
+        else:
+            value = ["=", written(moment.mean.value, model)] * (length(moment.mean.value) < 12)
+            lines.append(Say("@ adds nothing, so we pass over it.", inline(moment.name, *value)))
         if len(used) == len(model.theta):
             break
-    return seen, used
+    needs = list(dict.fromkeys(need.primitive()[1] for m in used for need in m.mean.needs))
+    if needs := [a for a in needs if not any((a - b).is_positive for b in needs)]:
+        conditions = Listed(inline(written(need, model), ">", 0) for need in needs)
+        lines.append(Say("This needs @; otherwise a moment does not exist.", conditions))
+    return used, lines
 
 
-def _solve(model: Model, used: list[_Moment]) -> tuple[dict[sp.Symbol, sp.Expr], bool]:
+def _solve(model: Model, used: list[_Moment]) -> tuple[Estimates, bool]:
     """The solution of as many equations as can be solved, and whether another is as good."""
     samples = trials(model, 7, 32, False)
     for count in range(len(used), 0, -1):
@@ -132,89 +144,35 @@ def _solve(model: Model, used: list[_Moment]) -> tuple[dict[sp.Symbol, sp.Expr],
         scored = []
         for found in islice(solutions(equations, unknowns), 8 if len(unknowns) == count else 0):
             at = samples.at(found)
-            sides = [(at(m.population), at(m.sample)) for m in used[:count]]
-            with np.errstate(all="ignore"):
-                wrong = sum(abs(a - b) > 1e-6 * (1 + abs(b)) for a, b in sides)
-            defined = np.isfinite(sum(at(theta) for theta in unknowns))
-            if np.any(defined) and np.sum(defined & (wrong > 0)) <= np.sum(defined) / 10:
-                inside = [model.params[t.name].contains(at(t)) for t in unknowns]
-                scored.append((np.mean(inside) + np.mean(model.allows(at.values)), found, at))
+            values = np.array([at(theta) for theta in unknowns])
+            right = np.all([np.isclose(at(m.population), at(m.sample)) for m in used[:count]], 0)
+            defined = np.isfinite(values).all(axis=0)
+            if np.any(defined) and np.mean(right[defined]) > 0.9:
+                inside = np.mean([model.params[t.name].contains(at(t)) for t in unknowns])
+                scored.append((np.mean(model.allows(at.values)), inside, found, values))
         if scored:
-            share, best, at = max(scored, key=lambda item: item[0])
-            ambiguous = any(
-                s > share / 2
-                and not all(np.allclose(at(t), other(t), equal_nan=True) for t in unknowns)
-                for s, _, other in scored
-            )
-            return {t: _tidied(best[t], model) for t in unknowns}, ambiguous
+            share, _, best, values = max(scored, key=lambda item: item[:2])
+            rivals = [other for s, *_, other in scored if s > share / 2]
+            ambiguous = any(not np.allclose(other, values, equal_nan=True) for other in rivals)
+            return {theta: simplest(best[theta], model) for theta in unknowns}, ambiguous
     return {}, False
 
 
-def _tidied(formula: sp.Expr, model: Model) -> sp.Expr:
-    formula = tidy(formula, facing(model))
-    return tidy(centred(formula, model), facing(model)) if model.covariates else formula
-
-
-def _listing(model: Model, seen: list[_Moment], used: list[_Moment]) -> Iterator[Line]:
-    words = Say(
-        "We need one moment for each parameter. Take the lowest ones that say something new about @.",
-        listed(model.theta),
-    )
-    yield words + Say("They are conditional on the covariates.") if model.covariates else words
-    for moment in seen:
-        if moment.expected is DIVERGES:
-            yield Say("@ does not exist: the tails are too heavy.", moment.name)
-        elif moment.expected is None:
-            yield Say("No closed form was found for @.", moment.name)
-        elif moment in used and moment.raw:
-            yield Show(moment.raw.name, "=", written(moment.raw.expected.value, model))
-            yield Say("With the mean matched, it is the same, and tidier, to match the variance:")
-            rule = label(r"@ - E[@]^2", "@ - E[@]^2", moment.raw.name, written(model.x, model))
-            yield Show(moment.name, "=", rule, "=", written(moment.expected.value, model))
-        elif moment in used:
-            yield Show(moment.name, "=", written(moment.expected.value, model))
-        else:
-            yield Say(
-                "@ adds nothing, so we pass over it.",
-                inline(moment.name, "=", written(moment.expected.value, model))
-                if length(moment.expected.value) < 12
-                else moment.name,
-            )
-    needs = list(dict.fromkeys(need for moment in used for need in moment.expected.needs))
-    needs = [a for a in needs if not any((a - b).is_positive for b in needs)]
-    if needs:
-        yield Say(
-            "This needs @; otherwise a moment does not exist.",
-            listed(inline(written(need, model), ">", 0) for need in needs),
-        )
-
-
-def _conclusion(
-    model: Model, formulas: dict[sp.Symbol, sp.Expr], ambiguous: bool
-) -> Iterator[Line]:
+def _conclusion(model: Model, formulas: Estimates, ambiguous: bool) -> Iterator[Line]:
     if formulas:
-        yield Say(
-            "Solving gives the method-of-moments estimates."
-            if len(formulas) > 1
-            else "Solving gives the method-of-moments estimate."
-        )
+        yield Say(f"Solving gives the method-of-moments estimate{'s' * (len(formulas) > 1)}.")
     for theta, formula in formulas.items():
-        yield Show(hat(theta), "=", written(formula, model, model.theta))
+        yield Show(marked(theta, "tilde"), "=", written(formula, model))
     if ambiguous:
         yield Say("The equations have another solution in the range, so this one is not unique.")
-    if missing := [theta for theta in model.theta if theta not in formulas]:
-        yield Say("No closed form was found for @.", listed(map(hat, missing)))
-    else:
-        at = trials(model).at(formulas)
-        defined = np.all([np.isfinite(at(theta)) for theta in model.theta], axis=0)
-        if model.moving and np.any(defined & ~at.valid):
-            yield Say(
-                "Nothing makes the fitted support cover the data: some samples give estimates under which they could not have occurred."
-            )
-        elif any(
-            np.any((at(t) < r.ends()[0]) | (at(t) > r.ends()[1]))
-            for t, r in zip(model.theta, model.params.values(), strict=True)
-        ):
-            yield Say(
-                "Nothing keeps a moment estimate inside the parameter's range, and some samples put it outside."
-            )
+    if missing := [marked(theta, "tilde") for theta in model.theta if theta not in formulas]:
+        yield Say("No closed form was found for @.", Listed(missing))
+        return
+    at = trials(model).at(formulas)
+    values = [(at(theta), *model.params[theta.name].ends()) for theta in model.theta]
+    if any(np.any((value < low) | (value > high)) for value, low, high in values):
+        yield Say("Nothing keeps a moment estimate in its range, and some samples put it outside.")
+    if model.moving and np.any(model.allows(at.values) & ~at.valid):
+        yield Say(
+            "Nothing makes the fitted support hold the data, and for some samples it does not."
+        )

@@ -139,7 +139,8 @@ def _unbranch(term: sp.Expr, model: Model) -> sp.Expr:
     live = [piece for piece, _ in folded.args if piece != -sp.oo]  # see `domain` for the rest
     if len(live) == 1:
         return live[0]
-    x, terms, earlier = model.x, [], []
+    x, terms = model.x, []
+    earlier: list[sp.Basic] = []
     for piece, condition in folded.args:
         points, here = [point(c, x) for c in earlier], point(condition, x)
         if piece == -sp.oo:

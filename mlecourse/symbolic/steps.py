@@ -9,6 +9,7 @@ import sympy as sp
 
 from ..model import Model
 from .lines import Line
+from .page import Page
 
 
 class Worked:
@@ -21,10 +22,11 @@ class Worked:
         return "\n\n".join("\n".join(block) for block in blocks)
 
     def _repr_markdown_(self) -> str:
-        blocks = (
-            [f"**{s.title}**", *(line.typeset(s.names) for line in s.lines)] for s in self.steps
-        )
-        return "\n\n".join(text for block in blocks for text in block)
+        blocks = []
+        for step in self.steps:
+            page = Page(step.names)
+            blocks += [f"**{step.title}**", *(line.typeset(page) for line in step.lines)]
+        return "\n\n".join(blocks)
 
     def to_latex(self) -> str:
         """The working as LaTeX, for a document that loads amsmath."""

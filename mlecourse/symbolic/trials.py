@@ -105,6 +105,12 @@ class Trials:
             values[symbol.name] = value + np.zeros_like(values[symbol.name])
         return Trials(self.model, values)
 
+    def slope(self, expr: sp.Expr, parameter: sp.Symbol) -> Any:
+        """The derivative of a formula, by a central difference."""
+        up, down = (self.at({parameter: parameter + h})(expr) for h in (1e-5, -1e-5))
+        with np.errstate(all="ignore"):
+            return (up - down) / 2e-5 + np.zeros_like(self.values[parameter.name])
+
     def along(self, parameter: sp.Symbol) -> "Trials":
         """The same samples, with one parameter running upwards through its range."""
         own, rng = self.values[parameter.name], np.random.default_rng(0)

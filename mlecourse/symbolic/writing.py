@@ -14,6 +14,7 @@ from ..logarithm import Sign
 from ..model import Model
 from ..notation import i, indexed, n
 from .algebra import expanded, oriented, size, tidy
+from .labels import marked
 from .statistics import Indicator, OrderStatistic, Statistic, columns, log_density, put, statistic
 from .trials import trials
 
@@ -36,10 +37,6 @@ def facing(model: Model) -> Sign:
     return sign
 
 
-def hat(symbol: sp.Symbol) -> sp.Symbol:
-    return sp.Symbol(f"{symbol.name}_hat", **symbol.assumptions0)
-
-
 @lru_cache(maxsize=1024)
 def summed(expr: sp.Expr, model: Model) -> sp.Expr:
     """The sum of a formula over the sample, with only as much taken out of each Σ as is plain."""
@@ -58,16 +55,16 @@ def _gathered(expr: sp.Expr, model: Model) -> sp.Expr:
             expr = expr.xreplace({f: -sp.sign(-f.args[0])})
     terms = [oriented(_common(term), sign) for term in sp.Add.make_args(expr)]
     tangled = [t for t in terms if t.as_independent(*data, as_Add=False)[1].has(*model.theta)]
-    if len(tangled) > 1 and not (together := tidy(sp.Add(*tangled), sign)).is_Add:
-        if size(together) < sum(map(size, tangled)) / 1.4:
-            terms = [together, *(term for term in terms if term not in tangled)]
+    together = tidy(sp.Add(*tangled), sign) if len(tangled) > 1 else expr
+    if len(tangled) > 1 and not together.is_Add and size(together) < sum(map(size, tangled)) / 1.4:
+        terms = [together, *(term for term in terms if term not in tangled)]
 
     by_data = defaultdict(list)  # (k - 1) log b + log b is k log b
     for term in terms:
         g, t = term.as_independent(*data, as_Add=False)
         rational, logs = g.as_independent(sp.log, sp.loggamma, as_Add=False)
         by_data[t, logs].append(rational)
-    by_parameter = defaultdict(list)  # n0 log p + n1 log p is (n0 + n1) log p
+    by_parameter: dict[tuple, list] = defaultdict(list)  # n0 log p + n1 log p is (n0 + n1) log p
     for (t, logs), factors in by_data.items():
         merged = tidy(sp.Add(*factors), sign) if len(factors) > 1 else sp.Add(*factors)
         for factor in [merged] if size(merged) < sum(map(size, factors)) else factors:
@@ -106,7 +103,7 @@ def written(
     expr: sp.Basic, model: Model, hats: Iterable[sp.Symbol] = (), bars: bool = True
 ) -> sp.Basic:
     """A formula in statistics as it goes on the blackboard, with x̄ for a mean if `bars`."""
-    expr = put(expr, {theta: hat(theta) for theta in hats})
+    expr = put(expr, {theta: marked(theta) for theta in hats})
     forms = [_write(expr, model, b, True) for b in ([False, bars] if model.covariates else [bars])]
     # Σy/Σt reads better than ȳ/t̄, and Σw better than n·w̄, where they leave fewer n's.
     counts = [form.replace(sp.Sum, lambda *_: sp.Dummy()).count(n) for form in forms]
