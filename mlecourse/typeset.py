@@ -9,6 +9,15 @@ from sympy.core.alphabets import greeks
 from sympy.printing.latex import LatexPrinter
 from sympy.printing.str import StrPrinter
 
+from .arrangement import (
+    data_first,
+    fraction,
+    is_subtracted,
+    one_last,
+    ordered_terms,
+    over_common_divisor,
+)
+
 _SUMMARIES = {"bar": r"\bar{%s}", "median": r"\tilde{%s}", "min": "(1)", "max": "(n)"}
 _BIG = (sp.Sum, sp.Product)
 
@@ -21,112 +30,6 @@ def latex(expr: sp.Basic, names: Collection[str] = ()) -> str:
 
 def plain(expr: sp.Basic) -> str:
     return _Plain().doprint(expr)
-
-
-def is_subtracted(term: sp.Expr) -> bool:
-    """Whether a term is written with a minus sign in front."""
-    return not term.is_Add and sum(map(_is_negated, sp.Mul.make_args(term))) % 2 == 1
-
-
-def _is_negated(factor: sp.Expr) -> bool:
-    if factor.is_Add:
-        return all(map(is_subtracted, factor.args))
-    return bool(factor.is_Number and factor.is_extended_negative)
-
-
-def ordered_terms(expr: sp.Expr) -> list[sp.Expr]:
-    """The terms of a sum: added before subtracted, and simple before complicated."""
-    terms = sp.Add.make_args(expr)
-
-    letters = expr.free_symbols
-    if len(terms) > 2 and len(letters) == 1 and expr.is_polynomial():
-        descending = sorted(
-            terms, key=lambda term: -sp.degree(term, *letters) if term.has(*letters) else 1
-        )
-        if not is_subtracted(descending[0]):
-            return descending
-    radicals = [t for t in terms if any(f.is_Pow and f.exp == sp.S.Half for f in (t, *t.args))]
-    others_lead = len(terms) > 2 and not all(is_subtracted(t) for t in terms if t not in radicals)
-
-    def place(term: sp.Expr) -> tuple[Any, ...]:
-        rest = term.as_coeff_Mul()[1]
-        last = term.is_Number and not (term == 1 and len(terms) == 2)  # 1 + x, but x + r + 1
-        size = sum(not node.is_Number for node in sp.preorder_traversal(rest))
-        trailing = others_lead and term in radicals
-        return trailing, is_subtracted(term), last, size, sp.default_sort_key(rest)
-
-    return sorted(terms, key=place)
-
-
-def fraction(expr: sp.Expr) -> tuple[list[sp.Expr], list[sp.Expr]]:
-    """The factors of a product above and below the line, less its sign, under one root at most."""
-    factors = sp.Mul.make_args(expr)
-    number = abs(sp.Mul(*(f for f in factors if f.is_Rational)))
-    sides: tuple[list[sp.Expr], ...] = ([], [])
-    roots: tuple[list[sp.Expr], ...] = ([], [])
-    for factor in (f for f in factors if not f.is_Rational):
-        base, power = factor.args if factor.is_Pow else (factor, sp.S.One)
-        below = all(map(is_subtracted, sp.Add.make_args(power)))
-        power = -power if below else power
-        if power == sp.S.Half and base.is_Integer and number.q % base == 0:
-            number, below = number * base, True  # SymPy turns 1/√2 into √2/2
-        if power == sp.S.Half:
-            roots[below].append(base)
-        elif _is_negated(factor):
-            sides[below].append(-factor)
-        else:
-            sides[below].append(base if power == 1 else sp.Pow(base, power, evaluate=False))
-    for side, whole in zip(sides, (number.p, number.q), strict=True):
-        side += [sp.Integer(whole)] * (whole != 1)
-    if roots[0] and not sides[1]:  # √a/√b is √(a/b), unless that puts a fraction in a fraction
-        roots = (roots[0] + [sp.Pow(base, -1, evaluate=False) for base in roots[1]], [])
-    for side, bases in zip(sides, roots, strict=True):
-        if inside := [f for base in bases for f in sp.Mul.make_args(base)]:
-            side.append(sp.Pow(sp.Mul(*inside, evaluate=False), sp.S.Half, evaluate=False))
-    return sorted(sides[0], key=_rank), sorted(sides[1], key=_rank)
-
-
-def _rank(factor: sp.Expr) -> tuple[Any, ...]:
-    """Numbers come first in a product, then letters and brackets, then sums and logarithms."""
-    base = factor.base if factor.is_Pow else factor
-    tests = (
-        isinstance(base, sp.log | sp.loggamma),
-        type(base).__name__ == "Indicator",
-        isinstance(base, _BIG),
-        isinstance(base, sp.exp),
-        factor.is_Pow and factor.exp == sp.S.Half,
-        base.is_Function and not isinstance(base, sp.binomial),
-        base.is_Add,
-        factor.is_Pow and not factor.exp.is_number,
-        base.is_Indexed or (base.is_Symbol and base.name.endswith(tuple(_SUMMARIES))),
-        not factor.is_Number,
-        not factor.is_number,
-        getattr(base, "name", "") != "n",
-    )
-    return *map(bool, tests), sp.default_sort_key(base)
-
-
-def _data_first(expr: sp.Expr) -> sp.Expr:
-    """x[i] - mu for mu - x[i], where the sign makes no difference."""
-    data = [t for t in sp.Add.make_args(expr) if t.has(sp.Indexed) or str(t) in ("x", "-x")]
-    return -expr if data and all(map(is_subtracted, data)) and len(expr.args) == 2 else expr
-
-
-def _one_last(expr: sp.Expr) -> list[sp.Expr]:
-    """The terms of an exponent or of a gamma function's argument: α + 1, not 1 + α."""
-    return sorted(ordered_terms(expr), key=lambda term: (is_subtracted(term), bool(term.is_Number)))
-
-
-def _over_common_divisor(expr: sp.Expr) -> sp.Expr:
-    """(a + b)/2, which SymPy holds as a/2 + b/2."""
-    divisors = {getattr(term.as_coeff_Mul()[0], "q", 1) for term in expr.args}
-    if len(divisors) > 1 or divisors == {1} or expr.has(sp.log):
-        return expr
-    if any(fraction(term.as_coeff_Mul()[1])[1] for term in expr.args):
-        return expr
-    [q] = divisors
-    side = -1 if all(map(is_subtracted, expr.args)) else 1
-    return sp.Mul(sp.Rational(side, q), side * q * expr, evaluate=False)
 
 
 def _factorial_of(z: sp.Expr) -> sp.Expr | None:
@@ -153,7 +56,7 @@ class _Terms:
         return f"({self._print(expr)})"
 
     def _print_Add(self, expr: sp.Expr, order: Any = None) -> str:
-        whole = _over_common_divisor(expr)
+        whole = over_common_divisor(expr)
         return self._terms(ordered_terms(expr)) if whole.is_Add else self._print(whole)
 
     def _print_Relational(self, expr: sp.Rel) -> str:
@@ -197,7 +100,7 @@ class _Plain(_Terms, StrPrinter):
         return f"{base}^{power}"
 
     def _print_Abs(self, expr: sp.Expr) -> str:
-        return f"abs({self._print(_data_first(expr.args[0]))})"
+        return f"abs({self._print(data_first(expr.args[0]))})"
 
     def _print_Sum(self, expr: sp.Sum | sp.Product) -> str:
         name = type(expr).__name__
@@ -278,16 +181,16 @@ class _Latex(_Terms, LatexPrinter):
             return rf"\sqrt{{{self._print(base)}}}"
         if self._is_variance(base) and power.is_Integer:
             return self._print(base).replace("^{2}", f"^{{{2 * power}}}")
-        text = self._print(_data_first(base) if power.is_even else base)
+        text = self._print(data_first(base) if power.is_even else base)
         bare = base.is_Symbol or base.is_Indexed or base.is_NumberSymbol or isinstance(base, sp.Abs)
         bare = (bare and "^" not in text) or text.isdigit() or isinstance(base, sp.gamma)
         return f"{text if bare else _brackets(text)}^{{{self._exponent(power)}}}"
 
     def _exponent(self, power: sp.Expr) -> str:
         """An exponent on one line, with n/2 for a fraction."""
-        if power.is_Add and _over_common_divisor(power).is_Add:
-            return self._terms(_one_last(power))
-        power = _over_common_divisor(power) if power.is_Add else power
+        if power.is_Add and over_common_divisor(power).is_Add:
+            return self._terms(one_last(power))
+        power = over_common_divisor(power) if power.is_Add else power
         top, bottom = fraction(power)
         if len(bottom) != 1 or power.has(*_BIG):
             return self._print(power)
@@ -295,7 +198,7 @@ class _Latex(_Terms, LatexPrinter):
 
     def _print_ExpBase(self, expr: sp.Expr, exp: Any = None) -> str:
         z = expr.args[0]
-        for bracket in (f for f in z.args if z.is_Mul and f.is_Add and _data_first(f) != f):
+        for bracket in (f for f in z.args if z.is_Mul and f.is_Add and data_first(f) != f):
             z = sp.Mul(-1, -bracket, z / bracket)  # -(x - μ)/σ, which SymPy holds as (μ - x)/σ
         return f"e^{{{self._exponent(z)}}}" if _is_short(expr) else rf"\exp{self._bracketed(z)}"
 
@@ -320,7 +223,7 @@ class _Latex(_Terms, LatexPrinter):
         return r"\gamma_{E}"
 
     def _print_Abs(self, expr: sp.Expr, exp: Any = None) -> str:
-        return _brackets(self._print(_data_first(expr.args[0])), "||")
+        return _brackets(self._print(data_first(expr.args[0])), "||")
 
     def _print_Max(self, expr: sp.Expr, exp: Any = None) -> str:
         arguments = sorted(expr.args, key=lambda a: (a.is_number, sp.default_sort_key(a)))

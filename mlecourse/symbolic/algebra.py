@@ -8,8 +8,8 @@ import numpy as np
 import sympy as sp
 from scipy import special
 
+from ..arrangement import is_subtracted
 from ..logarithm import Sign
-from ..typeset import is_subtracted
 
 MAX_SIZE = 400  # no algebra is tried on a formula with more nodes, so that none takes long
 MAX_TERMS = 1500  # nor on one that could have more terms when multiplied out

@@ -57,20 +57,29 @@ class Derivation(Worked):
         if len(values) == len(model.theta):
             at = Trials(model, {**sample.values, **values})
             where = ", ".join(f"{name} = {value:g}" for name, value in values.items())
-            if not at.valid:
+            if model.moving and not at.valid:
                 raise NoMLE(f"even at {where}, the support {model.support} misses some data.")
-            if at.loglik() == np.inf:
-                raise NoMLE(f"the likelihood grows without limit towards {where}.")
+            if at.loglik() == np.inf or any(at(c) < -1e-9 for c in model.constraints):
+                raise NoMLE(f"the likelihood keeps rising towards {where}, which is not allowed.")
         return values
 
 
 def _value(model: Model, theta: sp.Symbol, formula: sp.Expr, sample: Trials) -> float:
     """One estimate, if it is in its range by more than rounding error."""
-    value, allowed, x = sample(formula).item() + 0.0, model.params[theta.name], sample(model.x)
+    value, allowed = sample(formula).item() + 0.0, model.params[theta.name]
+
+    def wobble(*names: str) -> float:
+        """How far the estimate moves when these columns change in their last digit."""
+        shake = 1 + 1e-15 * np.cos(np.arange(sample.values["n"]) ** 2)
+        shaken = {name: sample.values[name] * shake for name in names}
+        return abs(Trials(model, {**sample.values, **shaken})(formula).item() - value)
+
     if not model.support.integer:  # a perfect fit leaves a variance of 1e-32, which is 0
-        shaken = {model.variable: x * (1 + 1e-15 * np.cos(np.arange(len(x))))}
-        error = abs(Trials(model, {**sample.values, **shaken})(formula).item() - value)
-        value = next((float(e) for e in allowed.ends() if abs(value - e) < error), value)
+        error = 20 * wobble(model.variable)
+        value = next((float(end) for end in allowed.ends() if abs(value - end) < error), value)
+    if model.covariates and not model.logpdf.has(sp.Piecewise):  # collinear columns give 0/0
+        scale = abs(value) + 1e-6 * np.abs(sample(model.x)).max()
+        value = np.nan if value and wobble(*model.covariates) > 0.01 * scale else value
     if allowed.contains(value):
         return value
     text = plain(written(formula, model)) if length(formula) < 20 else "its formula"

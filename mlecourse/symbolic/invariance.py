@@ -117,7 +117,9 @@ def _re_expressed(model: Model, tau: sp.Expr, eta: sp.Symbol, theta: sp.Symbol) 
     eta, support = allowed.symbol(eta.name), model.support
     for root in roots(tau - eta, theta):
         if np.allclose(samples(root.subs(eta, tau)), samples(theta)):
-            inverse = tidy(root, lambda bracket: samples.sign(bracket.subs(eta, tau)))
+            inverse = tidy(
+                sp.expand_log(root), lambda bracket: samples.sign(bracket.subs(eta, tau))
+            )
             ranges = [
                 (eta.name, allowed) if k == theta.name else (k, r) for k, r in model.params.items()
             ]

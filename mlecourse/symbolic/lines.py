@@ -94,7 +94,7 @@ class Show:
     def typeset(self, page: Page) -> str:
         if self.is_endless():
             return _TOO_LONG.plain()
-        short, meanings = page.shorten(self.formulas)
+        short, meanings = page.shorten([*self.formulas])
         parts = [short.pop(0) if isinstance(part, sp.Expr) else part for part in self.parts]
         tex = " ".join(_render(part, page) for part in parts)
         if width(tex) > PAGE:

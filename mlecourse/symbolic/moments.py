@@ -166,7 +166,7 @@ def _conclusion(model: Model, formulas: Estimates, ambiguous: bool) -> Iterator[
     if ambiguous:
         yield Say("The equations have another solution in the range, so this one is not unique.")
     if missing := [marked(theta, "tilde") for theta in model.theta if theta not in formulas]:
-        yield Say("No closed form was found for @.", Listed(missing))
+        yield Say("No formula was found for @.", Listed(missing))
         return
     at = trials(model).at(formulas)
     values = [(at(theta), *model.params[theta.name].ends()) for theta in model.theta]

@@ -6,8 +6,9 @@ from collections.abc import Iterable
 
 import sympy as sp
 
+from ..arrangement import ordered_terms
 from ..notation import i
-from ..typeset import latex, ordered_terms
+from ..typeset import latex
 
 PAGE = 76  # the width of a line, in letters
 ROOM = PAGE - 12  # the width of one term, leaving space for a left-hand side
@@ -43,6 +44,11 @@ def aligned(sides: list[list[str]], relations: list[str]) -> str:
     room = PAGE - width(left)
     for relation, (first, *rest) in zip(relations, sides[1:], strict=True):
         pieces = [f"{relation} {first}".removeprefix(r"\quad"), *rest]
+        if relation.startswith(","):  # a comma ends a line
+            rows, pieces = (
+                [*rows[:-1], f"{rows[-1]},"] if rows else [","],
+                [rf"\quad {first}", *rest],
+            )
         brief = "arrow" not in relation and min(width(first), width("".join(rows[-1:]))) < 16
         if rows and brief and width(rows[-1] + "".join(pieces)) <= room:
             rows[-1] += " " + " ".join(pieces)

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from ..arrangement import fraction
 from ..model import Model
 from ..notation import n
-from ..typeset import fraction
 from .algebra import factored
 from .labels import ELL, call, hats, marked
 from .lines import Label, Line, Listed, Say, Show, inline, side_by_side

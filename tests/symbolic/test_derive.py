@@ -1,0 +1,181 @@
+"""The seven steps: their values, their words, and how they fail."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import sympy as sp
+from hypothesis import given
+from hypothesis import strategies as st
+from IPython.core.formatters import DisplayFormatter
+from scipy import stats
+
+import mlecourse as mle
+from mlecourse.compute import compute
+
+REAL, POSITIVE = "(-oo, oo)", "(0, oo)"
+COIN = [1] * 7 + [0] * 3
+OPEN_COIN = mle.Model("p^x * (1 - p)^(1 - x)", {"p": "(0, 1)"}, "{0, 1}")
+
+
+def words(result):
+    return " ".join(repr(result).split())
+
+
+def number(formula, **values):
+    return compute(formula, values).item()
+
+
+def test_the_coin():
+    steps, at = mle.derive(mle.models.bernoulli), {"x": COIN, "n": 10, "p": 0.7}
+    assert steps.evaluate(COIN) == {"p": 0.7}
+    assert number(steps.likelihood.formula, **at) == pytest.approx(0.7**7 * 0.3**3)
+    assert number(steps.loglik.formula, **at) == pytest.approx(-6.108643)
+    assert number(steps.hessian[0], **at) == pytest.approx(-10 / 0.21)
+    assert number(steps.se["p"], **at) == pytest.approx(0.144914, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("name", "logpdf"),
+    [
+        ("normal", lambda x, a, b: stats.norm.logpdf(x, a, b)),
+        ("gamma", lambda x, a, b: stats.gamma.logpdf(x, a, scale=b)),
+        ("weibull", lambda x, a, b: stats.weibull_min.logpdf(x, a, scale=b)),
+        ("gumbel", lambda x, a, b: stats.gumbel_r.logpdf(x, a, b)),
+        ("inverse_gaussian", lambda x, a, b: stats.invgauss.logpdf(x, a / b, scale=b)),
+    ],
+)
+def test_every_step_agrees_with_scipy(name, logpdf):
+    model, x, h = getattr(mle.models, name), np.array([0.7, 2.1, 1.3, 3.4]), 1e-4
+    steps, point = mle.derive(model), np.array([1.6, 1.2])
+    at = {"x": x, "n": 4, **dict(zip(model.params, point, strict=True))}
+
+    def loglik(shift):
+        return logpdf(x, *(point + shift)).sum()
+
+    assert number(steps.loglik.formula, **at) == pytest.approx(loglik(0))
+    information = np.array(steps.information.applyfunc(lambda e: number(e, **at)), dtype=float)
+    for j, (key, u) in enumerate(zip(model.params, h * np.eye(2), strict=True)):
+        slope = (loglik(u) - loglik(-u)) / (2 * h)
+        assert number(steps.score[key], **at) == pytest.approx(slope, rel=1e-5)
+        assert number(steps.se[key], **at) ** 2 == pytest.approx(np.linalg.inv(information)[j, j])
+        for k, v in enumerate(h * np.eye(2)):
+            bend = (loglik(u + v) - loglik(u - v) - loglik(v - u) + loglik(-u - v)) / (4 * h**2)
+            assert number(steps.hessian[j, k], **at) == pytest.approx(bend, rel=1e-4)
+
+
+@given(st.lists(st.integers(-500, 500), min_size=2, max_size=9, unique=True))
+def test_estimates_agree_with_scipy_on_any_sample(tenths):
+    x = np.array(tenths) / 10
+    for model, family in [(mle.models.normal, stats.norm), (mle.models.laplace, stats.laplace)]:
+        found = list(mle.derive(model).evaluate(x).values())
+        assert found == pytest.approx(family.fit(x), abs=1e-9)
+    restricted = mle.derive(mle.models.normal_nonnegative_mean).evaluate(x)
+    assert restricted["mu"] == pytest.approx(max(x.mean(), 0), abs=1e-9)
+
+
+def test_four_heads_need_a_closed_range():
+    assert mle.derive(mle.models.bernoulli).evaluate([1] * 4) == {"p": 1}
+    with pytest.raises(mle.NoMLE, match=r"p = 1 .* \(0, 1\) leaves out"):
+        mle.derive(OPEN_COIN).evaluate([1] * 4)
+    assert "leaves out those ends, so then there is no MLE" in words(mle.derive(OPEN_COIN).mle)
+
+
+@pytest.mark.parametrize(
+    ("model", "data"),
+    [
+        (mle.models.normal, [0.1, 0.1, 0.1]),
+        (mle.models.linear_regression, {"x": [0.1, 0.2, 0.7], "y": [0.4, 0.7, 2.2]}),
+        (mle.models.linear_regression, {"x": [0.1, 0.1, 0.1], "y": [1, 2, 4]}),
+        (mle.Model("1/(b - a)", {"a": REAL, "b": REAL}, "[a, b]"), [2.5]),
+        (mle.Model("1/t", {"t": POSITIVE}, "[t, 2*t]"), [1, 5]),
+    ],
+)
+def test_degenerate_data_have_no_estimate(model, data):
+    with pytest.raises(mle.NoMLE):
+        mle.derive(model).evaluate(data)
+
+
+def test_a_large_offset_is_not_mistaken_for_rounding():
+    found = mle.derive(mle.models.normal).evaluate(1e9 + np.array([-0.01, 0.01]))
+    assert found["sigma"] == pytest.approx(0.01, rel=1e-4)
+
+
+def test_parameters_that_are_not_identified():
+    steps = mle.derive(mle.Model("a*b*exp(-a*b*x)", {"a": POSITIVE, "b": POSITIVE}, POSITIVE))
+    assert dict(steps.mle) == dict(steps.se) == {"a": None, "b": None}
+    assert "not identified" in words(steps.mle)
+    with pytest.raises(mle.NoMLE, match="flat"):
+        steps.evaluate([1, 2])
+
+
+def test_a_jump_in_the_density_has_no_information():
+    steps = mle.derive(
+        mle.Model("Piecewise((1/(2*c), x < c), (1/(2 - 2*c), True))", {"c": "(0, 1)"}, "(0, 1)")
+    )
+    assert steps.information is None
+    assert steps.mle["c"] is None
+    assert "jumps" in words(steps.steps[5])
+
+
+@pytest.mark.parametrize(
+    ("model", "step", "expected"),
+    [
+        (mle.models.uniform, 3, "we need theta >= xmax"),
+        (mle.models.uniform, 5, "The support moves with a parameter"),
+        (mle.models.normal, 4, "det H = 2*n^2/sigma_hat^4 > 0"),
+        (mle.models.gamma, 3, "beta_hat = xbar/alpha_hat"),
+        (mle.models.gamma, 3, "mle.fit"),
+        (mle.models.linear_regression, 3, "(y[i] - ybar))/sum((x[i] - xbar)^2)"),
+        (mle.Model("1", {"t": REAL}, "[t, t + 1]"), 3, "xmax - 1 <= t <= xmin"),
+        (mle.Model("t^2*(1 + x)*exp(-t*x)/(1 + t)", {"t": POSITIVE}, POSITIVE), 3, "is never in"),
+    ],
+)
+def test_the_reason_is_given(model, step, expected):
+    assert expected in words(mle.derive(model).steps[step])
+
+
+def test_sufficient_statistics():
+    found = mle.derive(mle.models.pareto).sufficient.formula
+    assert [number(s, x=[2, 3, 5], n=3) for s in found] == pytest.approx([np.log(30), 2])
+    assert mle.derive(mle.models.weibull).sufficient.formula is None
+
+
+def test_each_step_displays_alone_and_exports():
+    steps = mle.derive(mle.models.normal)
+    parts = [steps.likelihood, steps.loglik, steps.score, steps.mle]
+    for k, part in enumerate([*parts, steps.hessian, steps.information, steps.se], 1):
+        shown = DisplayFormatter().format(part)[0]
+        assert set(shown) == {"text/plain", "text/markdown"}
+        assert shown["text/plain"].startswith(f"Step {k}.")
+        assert part.to_latex().startswith(rf"\textbf{{Step {k}.")
+        assert part.to_latex().strip() in steps.to_latex()
+    assert "$$" not in steps.to_latex()
+    assert steps.information * steps.information.inv() == sp.eye(2)
+
+
+def test_a_model_past_the_limit_is_refused():
+    names = [f"a{k}" for k in range(9)]
+    mean = " + ".join(f"{a}*t^{k}" for k, a in enumerate(names))
+    model = mle.Model(
+        f"exp(-(x - ({mean}))^2/2)/sqrt(2*pi)", dict.fromkeys(names, REAL), covariates=["t"]
+    )
+    with pytest.raises(ValueError, match="too large to derive: it has 9 parameters"):
+        mle.derive(model)
+
+
+def test_output_is_the_same_under_every_hash_seed():
+    script = (
+        "import mlecourse as m\n"
+        "for k in m.models.linear_regression, m.models.zero_inflated_poisson:\n"
+        "    print(m.derive(k).to_latex(), m.method_of_moments(k).to_latex())"
+    )
+    outputs = {
+        subprocess.check_output(
+            [sys.executable, "-c", script], env=os.environ | {"PYTHONHASHSEED": seed}
+        )
+        for seed in "12"
+    }
+    assert len(outputs) == 1
