@@ -40,7 +40,7 @@ class Block:
         self.size = columns[model.variable].shape[-1]
         self.places = [np.array([k for k, _ in terms]) for terms in kernel.predictors]
         self.basis: np.ndarray | None = None
-        self.frugal = False  # build the designs afresh each time, to spare the memory
+        self.frugal = False
         self._designs: Any = None
 
     def designs(self) -> tuple[list[np.ndarray], list[np.ndarray]]:
@@ -52,8 +52,12 @@ class Block:
             whitened = [
                 self.basis[at][:, at].T @ x for at, x in zip(self.places, plain, strict=True)
             ]
-        self._designs = None if self.frugal else (plain, whitened)
+        self._designs = plain, whitened
         return plain, whitened
+
+    def release(self) -> None:
+        """Let go of the designs. For many rows, building them anew is faster than keeping them."""
+        self._designs = None if self.frugal else self._designs
 
     @property
     def points_at_once(self) -> int:

@@ -86,6 +86,12 @@ def check_maximum(likelihood: Likelihood, run: Runs, runs: Runs) -> None:
         )
     if drifts := _drifts(likelihood, run):
         raise NoMLE(_rising(likelihood, run, drifts))
+    spreads = len(model.params) > 1 and not model.support.integer and likelihood.censored is None
+    if spreads and np.ptp(likelihood.x) == 0:
+        raise NoMLE(
+            f"the likelihood grows without bound as {listed(model.params)} pile the density on "
+            f"one point{_cause(likelihood, run)}."
+        )
     if status == SPIKE and (walls := likelihood.shape.oblique):
         names = [s.name for s in model.theta if any(wall.slack.has(s) for wall in walls)]
         raise NoMLE(
@@ -179,12 +185,15 @@ def _drifts(likelihood: Likelihood, run: Runs) -> dict[int, float]:
     if not spike:  # a runaway is then hardly determined, and still on the move
         ahead = climb(likelihood, run.theta, likelihood.box, steps=2).theta[0]
         scale = np.minimum(gap, np.abs(theta))
-        vague = np.sqrt(run.cov[0].diagonal()) > 10 * scale
+        se = np.sqrt(run.cov[0].diagonal())
+        vague = se > 10 * scale
+        if abs(run.roundness[0]) < 1e-10 and np.all(se < scale / 2):
+            return {}  # there may well be a peak here, too narrow for floating point
         moving = vague & (np.abs(ahead - theta) > 1e-3 * scale)
         far = np.where(moving, 1, np.where(vague & ~moving.any(), 2, far))
         # In a narrow valley rounding stops it sooner, but by then it dwarfs the data.
         huge = (np.abs(theta) > 50 * np.abs(likelihood.x).max()) & (run.roundness[0] < 1e-8)
-        huge &= np.sqrt(run.cov[0].diagonal()) > scale / 10
+        huge &= se > scale / 10
         growing, start = np.where(huge, np.inf, growing), np.where(huge, 0, start)
         far[huge] = 1
         far[run.edge[0]] = np.inf

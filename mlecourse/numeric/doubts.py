@@ -21,6 +21,28 @@ def retry_doubtful(likelihood: Likelihood, runs: Runs, box: Box) -> None:
         runs.status[which[(again.status != PEAK) | (moved > 1e-3)]] = LEVEL
 
 
+def probe_large(likelihood: Likelihood, runs: Runs, box: Box) -> None:
+    """Derivatives in a huge shape parameter can be all rounding error, so ask the heights too."""
+    large = (np.abs(runs.theta) > 1e5) & np.isfinite(box.ends).any(axis=1) & ~runs.edge
+    large &= diagonal(runs.cov) > (1e-3 * runs.theta) ** 2  # a large mean is known far better
+    which, k = np.nonzero(large & (runs.status == PEAK)[:, None])
+    if len(which):
+        theta = runs.theta[which, None].repeat(4, axis=1)
+        variance, size = runs.cov[which, k, k], np.abs(runs.theta[which, k])
+        share = np.minimum(0.1, 0.02 * size / np.sqrt(variance))  # of a standard error
+        theta += (
+            runs.cov[which, None, k]
+            * (share / np.sqrt(variance))[:, None, None]
+            * [[0], [-1], [1], [0]]
+        )
+        theta[:, 3] *= 1 - 1e-14
+        heights = likelihood.value(theta.reshape(-1, theta.shape[2]), box.rows[which].repeat(4))
+        drops = heights[::4, None] - heights.reshape(-1, 4)[:, 1:]
+        wrong = drops[:, :2].min(axis=1) < 0.2 * share**2 - 1e-5
+        wrong |= (np.abs(drops[:, 2]) > 0.05) & np.isfinite(drops[:, 2])
+        runs.status[which[wrong]] = LEVEL
+
+
 def discount_noise(likelihood: Likelihood, runs: Runs, box: Box) -> None:
     """Where huge terms cancel, a height is mostly rounding error, and must not beat a true peak."""
     which = np.flatnonzero(np.isin(runs.status, (LEVEL, UNFINISHED)))

@@ -39,11 +39,13 @@ def trigamma(z: Any) -> Any:
 
 
 def log_besseli(order: Any, z: Any) -> Any:
-    return np.log(special.ive(order, z)) + np.abs(z)
+    """log I(z) - z."""
+    return np.log(special.ive(order, z))
 
 
 def log_besselk(order: Any, z: Any) -> Any:
-    return np.log(special.kve(order, z)) - z
+    """log K(z) + z."""
+    return np.log(special.kve(order, z))
 
 
 def log_datum(x: Any) -> Any:

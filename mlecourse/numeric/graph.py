@@ -71,7 +71,7 @@ def _order(node: Node) -> tuple[bool, int]:
 
 
 def _bessel(sign: int) -> Callable[..., Any]:
-    return lambda f, v, z: (None, sign * ((v + 1).then(f.op, z) - f).then(np.exp) + v * z**-1)
+    return lambda f, v, z: (None, sign * (((v + 1).then(f.op, z) - f).then(np.exp) - 1) + v * z**-1)
 
 
 # The derivatives of f in each argument. None, or no entry, means: by differences.

@@ -113,7 +113,9 @@ def statistic(
     return result
 
 
-def extremes(likelihood: Likelihood, runs: Runs, formula: Formula, cut: float) -> np.ndarray:
+def extremes(
+    likelihood: Likelihood, runs: Runs, formula: Formula, cut: float, curves: bool = False
+) -> np.ndarray:
     """The least and greatest value of a formula where 2(ℓ̂ - ℓ) = cut, or NaN where this fails.
 
     Each step solves the problem for the local parabola (Venzon and Moolgavkar 1988), so an end
@@ -126,6 +128,7 @@ def extremes(likelihood: Likelihood, runs: Runs, formula: Formula, cut: float) -
     along = (runs.cov[rows] @ gradient[:, :, None])[:, :, 0]
     step = along * (sign * np.sqrt(cut / np.vecdot(along, gradient)))[:, None]
     theta = move(theta, step, *nearness(theta, soft))
+    small = 0.0
     for _ in range(25):
         loglik, score, hessian = unpack(likelihood.derivatives(theta, rows))
         below, above = nearness(theta, soft)
@@ -142,9 +145,13 @@ def extremes(likelihood: Likelihood, runs: Runs, formula: Formula, cut: float) -
         step = uphill + pull[:, None] * along
         size = np.abs(np.vecdot(step, (curvature @ step[:, :, None])[:, :, 0]))
         theta = move(theta, step if basis is None else step @ basis.T, below, above)
-        if not (size > 1e-7).any():
+        # For a parameter, the error left is the step cubed, times the skew the first step showed.
+        small = small or (
+            1e-7 if curves else (1e-15 / np.fmax.reduce(size, initial=1e-6)) ** (1 / 3)
+        )
+        if not (size > small).any():
             break
-    good = (size <= 1e-7) & (np.abs(loglik - target) < 0.01) & box.contains(theta).all(axis=1)
+    good = (size <= small) & (np.abs(loglik - target) < 0.1) & box.contains(theta).all(axis=1)
     good[good] = np.linalg.slogdet(curvature[good])[0] > 0
     return np.where(good, formula(theta)[0], np.nan).reshape(-1, 2)
 

@@ -94,7 +94,7 @@ class Likelihood:
                     if kernel
                     else TailBlock(model, piece, w, self.nodes)
                 )
-        frugal = self.x.shape[-1] * sum(map(len, self.kernel.predictors)) > 20_000_000
+        frugal = self.x.shape[-1] * sum(map(len, self.kernel.predictors)) > 1_000_000
         for block in blocks:
             block.basis, block.frugal = self.basis, frugal
         return blocks
@@ -184,6 +184,7 @@ class Likelihood:
                 some = slice(first, first + step)
                 which = None if self.count == 1 else rows[some]
                 block.add(block.outputs(want, theta[some], which, epsilon), which, out[some])
+            block.release()
         return out
 
     def value(self, theta: np.ndarray, rows: Any = None, edges: bool = False) -> np.ndarray:
@@ -207,6 +208,7 @@ class Likelihood:
                 block.outputs("slack", theta, rows if self.count > 1 else None, 0)
             ):
                 found[:, k] = np.minimum(found[:, k], np.ravel(slack))
+            block.release()
         return found
 
     def score_products(self, theta: np.ndarray, rows: Any = None) -> np.ndarray:
@@ -217,6 +219,7 @@ class Likelihood:
             terms = block.each(theta, rows)
             products = [terms[1 + j] * terms[1 + k] for j, k in block.kernel.pairs]
             block.add(block.summed(terms[: -len(products)] + products, rows), rows, out)
+            block.release()
         return unpack(out)[2]
 
     def information(self, theta: np.ndarray) -> np.ndarray:

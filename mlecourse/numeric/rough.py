@@ -6,7 +6,7 @@ import numpy as np
 
 from .blocks import pick
 from .box import OPEN, SOFT, WALL, Box
-from .doubts import discount_noise, recheck_spikes, retry_doubtful
+from .doubts import discount_noise, probe_large, recheck_spikes, retry_doubtful
 from .likelihood import Likelihood
 from .newton import EXCLUDED, INVALID, LEVEL, PEAK, SPIKE, UNFINISHED, Runs, climb, diagonal
 from .starts import guess
@@ -100,6 +100,7 @@ def _smooth(likelihood: Likelihood, start: np.ndarray, box: Box, effort: Effort)
     runs = climb(likelihood, start, box, *effort)
     if effort[1] < 1:
         retry_doubtful(likelihood, runs, box)
+        probe_large(likelihood, runs, box)
     if likelihood.shape.walls or likelihood.shape.bent:
         _flat_tops(likelihood, runs, box, effort)
     if (runs.status != PEAK).any():

@@ -13,6 +13,8 @@ from .rough import ascend, best, improve, merit
 from .starts import guess
 
 _ROUGH = 1.0  # a tolerance that any point within a standard error of a peak meets
+_FEW = 6  # starts, in a quick search
+_ROAD = np.linspace(0.125, 1, 8)[:, None, None]
 _BUDGET = 3_000_000  # numbers in one step of all the starts together
 
 
@@ -64,9 +66,33 @@ def _attempt(likelihood: Likelihood, starts: int, thorough: bool, tolerance: flo
         starts = int(np.clip(_BUDGET // 10 // size, 2, starts))
     if likelihood.shape.breaks:  # a scan tries every kink from each start
         starts = 2 + starts // 16
-    theta = guess(likelihood, box, starts, 48 if thorough else 32, thorough)
-    runs = ascend(likelihood, theta, box.repeat(starts), tolerance, steps)
-    return _persist(likelihood, runs, starts, tolerance) if thorough else runs
+    theta = guess(likelihood, box, starts, 48 if thorough else 24, thorough)
+    if thorough:
+        return _persist(
+            likelihood, ascend(likelihood, theta, box.repeat(starts), tolerance), starts, tolerance
+        )
+    if starts > _FEW or likelihood.shape.bent:
+        return ascend(likelihood, theta, box.repeat(starts), tolerance, steps)
+    return _best_first(likelihood, theta, tolerance, steps)
+
+
+def _best_first(likelihood: Likelihood, theta: np.ndarray, tolerance: float, steps: int) -> Runs:
+    """Climb from the best start, and from the others only if they might lead elsewhere."""
+    box = likelihood.box
+    run = ascend(likelihood, theta[[likelihood.value(theta).argmax()]], box, tolerance, steps)
+    # A start from which the straight road to this peak is all uphill shows no sign of another.
+    low = box.soft[:, 0]
+    roads = (
+        low + (run.theta - low) * ((theta - low) / (run.theta - low)) ** _ROAD
+    )  # straight in log θ
+    roads = np.where(np.isfinite(roads), roads, run.theta + _ROAD * (theta - run.theta))
+    heights = likelihood.value(roads.reshape(-1, theta.shape[1])).reshape(len(_ROAD), -1)
+    theta = theta[(heights[:-1] < heights[1:]).any(axis=0) | (heights[0] > run.loglik + tolerance)]
+    return (
+        run + ascend(likelihood, theta, box.repeat(len(theta)), tolerance, steps)
+        if len(theta)
+        else run
+    )
 
 
 def _persist(likelihood: Likelihood, runs: Runs, starts: int, tolerance: float) -> Runs:
@@ -82,7 +108,7 @@ def _persist(likelihood: Likelihood, runs: Runs, starts: int, tolerance: float) 
             base = runs[:1]
             base.theta = base.start  # anything near a point stuck at a wall is stuck too
         more = ascend(
-            likelihood, guess(likelihood, box[:1], starts, 32, seed, base.theta), box, tolerance
+            likelihood, guess(likelihood, box[:1], starts, 32, seed, base), box, tolerance
         )
         more.start[more.status != PEAK] = base.start  # a runaway is measured from an ordinary point
         runs += more
@@ -107,8 +133,9 @@ def search(likelihood: Likelihood, start: dict[str, float] | None = None) -> Run
         runs = _attempt(likelihood, 96, True, tolerance)
     else:
         few = len(likelihood.x) <= 30 and not kernel.reduced or kernel.nonlinear
-        runs = _attempt(likelihood, 16 if few else 4, False, tolerance)
-        if (runs.status != PEAK).any() or len(runs.loglik) > 1 and len(peaks(runs).loglik) > 1:
+        runs = _attempt(likelihood, 16 if few else _FEW, False, tolerance)
+        several = len(runs.loglik) > 1 and len(peaks(runs).loglik) > 1
+        if several or (runs.status != PEAK).any() or _ripples(likelihood, runs):
             runs += _attempt(likelihood, 32, True, tolerance)
     if start is not None:
         own = dict(zip(likelihood.model.params, best(runs, len(runs.loglik)).start[0], strict=True))
@@ -117,6 +144,16 @@ def search(likelihood: Likelihood, start: dict[str, float] | None = None) -> Run
     if kernel.mixes and not likelihood.model.support.integer:
         _pass_over_needles(likelihood, runs)
     return runs
+
+
+def _ripples(likelihood: Likelihood, runs: Runs) -> bool:
+    """With one parameter it is cheap to look: does the likelihood rise again beside the peak?"""
+    if runs.theta.shape[1] > 1 or not 1 < likelihood.size < 3000:
+        return False
+    points = runs.theta[0] + np.sqrt(runs.cov[0]) * np.arange(0, 32, 2) * [[-1], [1]]
+    heights = likelihood.value(points.reshape(-1, 1)).reshape(2, -1)
+    allowed = likelihood.box.contains(points.reshape(-1, 1)).reshape(2, -1)
+    return bool(np.any((np.diff(heights) > 0) & allowed[:, 1:]))
 
 
 def _pass_over_needles(likelihood: Likelihood, runs: Runs) -> None:

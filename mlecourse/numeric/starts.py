@@ -8,6 +8,7 @@ import numpy as np
 from .blocks import designs_of
 from .box import Box
 from .likelihood import Likelihood
+from .newton import PEAK
 
 _QUANTILES = np.array([0.5, 0.02, 0.1, 0.2, 0.3, 0.4, 0.6, 0.7, 0.8, 0.9, 0.98])
 _NUMBERS = np.array([1, 1, 1, 2, 0.5, 0.1, 0.3, 4, 15, -1, -0.2])
@@ -19,6 +20,7 @@ def _landmarks(x: np.ndarray) -> np.ndarray:
     quantiles = x[:, (_QUANTILES * x.shape[1]).astype(int)]
     mean, spread = x.sum(axis=1) / x.shape[1], (quantiles[:, 8] - quantiles[:, 3]) / 1.7
     sd = np.sqrt(np.square(x - mean[:, None]).sum(axis=1) / x.shape[1])
+    sd[x[:, 0] == x[:, -1]] = np.nan  # not the rounding error that it would otherwise be
     others = [mean, mean, sd, sd, spread, spread / 3, sd * sd, mean * mean]
     others += [1 / mean, 1 / sd, 1 / sd**2, np.log(mean), np.log(quantiles[:, 0]), -np.log(mean)]
     found = np.concatenate(
@@ -81,7 +83,7 @@ def guess(
 ) -> np.ndarray:
     """Starts (B * starts, p) for each search. Each is the best of its own `trials`, so they vary.
 
-    Given a point to be `near`, each start keeps a random part of it.
+    Given a run to be `near`, most starts keep a random part of its end, and some only shake it.
     """
     model, count, p = likelihood.model, len(box), box.ends.shape[2]
     some = likelihood
@@ -102,7 +104,11 @@ def guess(
         kept = (rolls[0] < rolls[1, :, :1] ** 0.7) & (
             rolls[0] < rolls[0].max(axis=1, keepdims=True)
         )
-        points = np.where(kept.repeat(trials, axis=0), near, points)
+        points = np.where(kept.repeat(trials, axis=0), near.theta, points)
+        reach = np.sqrt(near.cov[0].diagonal()) * 200 ** rolls[2, :, :1].repeat(trials, axis=0)
+        shaken = near.theta + reach * (dice[3] - 0.5)
+        wanted = (np.arange(starts) % 4 == 0).repeat(trials)[:, None] & (near.status == PEAK)
+        points = np.where(wanted & box.contains(shaken), shaken, points)
     loglik = likelihood.value(points, box.rows.repeat(starts * trials))
     best = np.where(loglik < np.inf, loglik, -np.inf).reshape(-1, trials).argmax(axis=1)
     return points[best + trials * np.arange(count * starts)]

@@ -66,7 +66,7 @@ class Transformed(Tabular):
             return Interval(self._image(names[0], fit.interval(names[0], level=level)), note)
         ends = np.full(2, np.nan)
         if not (fit.run.edge.any() or fit.likelihood.shape.bent):
-            ends = extremes(fit.likelihood, fit.run, self._at, cut)[0]
+            ends = extremes(fit.likelihood, fit.run, self._at, cut, curves=True)[0]
         if (sides := np.flatnonzero(np.isnan(ends))).size:
             sign, unit = 2.0 * sides - 1, self._unit()
 

@@ -15,7 +15,7 @@ from .graph import Graph, Node
 
 Terms = tuple[tuple[int, sp.Expr], ...]  # a linear predictor: (parameter's position, its column)
 
-_LOGS = {sp.besseli: fn.log_besseli, sp.besselk: fn.log_besselk}
+_BESSEL = {sp.besseli: (fn.log_besseli, 1), sp.besselk: (fn.log_besselk, -1)}
 
 
 def with_branches(expr: sp.Expr) -> sp.Expr:
@@ -139,8 +139,10 @@ class Translation:
             return self(expr.args[0])
         if isinstance(expr, sp.gamma | sp.factorial):
             return (self(expr.args[0]) + isinstance(expr, sp.factorial)).then(fn.log_gamma)
-        if expr.func in _LOGS:
-            return self.graph.apply(_LOGS[expr.func], *map(self, expr.args))
+        if expr.func in _BESSEL:
+            (scaled, sign), (order, z) = _BESSEL[expr.func], expr.args
+            z = self(z) if self.model.sign(z) == 1 else self(z).then(np.abs)  # I₀ is even
+            return self(order).then(scaled, z) + sign * z
         if isinstance(expr, sp.erfc):
             return (self(expr.args[0]) * -np.sqrt(2)).then(special.log_ndtr) + np.log(2)
         if expr.is_Add and (found := self._log_of_sum(expr)) is not None:

@@ -72,3 +72,27 @@ def test_many_blocks_give_the_digits_of_one():
     m, s = stats.gumbel_r.fit(x - 1e6)
     assert fit.estimates == pytest.approx({"m": m + 1e6, "s": s}, rel=0, abs=1e-7)
     assert fit.loglik == pytest.approx(stats.gumbel_r.logpdf(x - 1e6, m, s).sum(), 1e-10)
+
+
+def test_counts_so_large_that_the_heights_are_mostly_rounding():
+    x = np.random.default_rng(0).poisson(1e9, 100_000)
+    assert mle.fit(models.poisson, x).estimates["lambda"] == pytest.approx(x.mean(), 1e-12)
+
+
+def test_a_peak_beyond_floating_point_is_an_error_and_not_a_verdict():
+    with pytest.raises(RuntimeError, match="did not converge"):
+        mle.fit(models.gamma, 1e7 + np.random.default_rng(0).normal(size=100))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_highest_of_many_ripples(seed):
+    x = 30 * np.random.default_rng(seed).standard_cauchy(400)
+    fit = mle.fit(mle.Model("1/(pi*(1 + (x - t)**2))", {"t": "(-oo, oo)"}), x)
+    assert fit.loglik >= stats.cauchy.logpdf(x, x[:, None]).sum(axis=1).max()
+
+
+@pytest.mark.parametrize("name", ["normal", "gamma", "beta", "cauchy", "pareto"])
+@pytest.mark.parametrize("value", [0.27, 2.7e-9])
+def test_equal_values_leave_no_spread_to_estimate(name, value):
+    with pytest.raises(mle.NoMLE, match="all 7 values"):
+        mle.fit(getattr(models, name), [value] * 7)

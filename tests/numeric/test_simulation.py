@@ -110,3 +110,11 @@ def test_plain_bootstrap_keeps_each_value_with_its_censoring():
     found = mle.bootstrap(mle.fit(models.exponential, x, censored), 30, seed=4, kind="plain")
     rows = np.random.default_rng(4).integers(20, size=(30, 20))
     assert found.estimates["lambda"] == pytest.approx((~censored[rows]).sum(1) / x[rows].sum(1))
+
+
+def test_only_a_large_job_shows_progress_and_it_shows_no_times(capsys):
+    mle.simulate(models.exponential, {"lambda": 1}, 2, 1000, seed=1)
+    assert capsys.readouterr().out == ""
+    mle.simulate(models.exponential, {"lambda": 1}, 2, 700_000, seed=1)
+    shown = capsys.readouterr().out
+    assert shown.rstrip().endswith("700,000 of 700,000 samples") and ":" not in shown
