@@ -128,3 +128,13 @@ def test_the_projects_models_of_tumour_thickness(name, peer):
     thickness = mle.datasets.load("melanoma")["thickness"].to_numpy()
     theirs = peer.logpdf(thickness, *peer.fit(thickness, floc=0)).sum()
     assert mle.fit(getattr(mle.models, name), thickness).loglik == pytest.approx(theirs)
+
+
+def test_the_projects_gap_in_the_tail_varies_less_than_a_count():
+    """The solution quotes about 11 expected, and standard deviations of 3 and 2."""
+    logs = np.log(mle.datasets.load("melanoma")["thickness"].to_numpy())
+    draws = np.random.default_rng(0).normal(logs.mean(), logs.std(), (4000, 150))
+    seen = np.sum(draws > np.log(8), axis=1)
+    expected = 150 * stats.norm.sf(np.log(8), draws.mean(axis=1), draws.std(axis=1))
+    assert round(expected.mean()) == 11
+    assert (round(seen.std()), round(np.std(seen - expected))) == (3, 2)
