@@ -46,7 +46,9 @@ def read_censored(censored: Any, data: Any, x: np.ndarray) -> np.ndarray | None:
     if len(flags) != len(x):
         raise ValueError(f"censored has {len(flags)} values, but the data have {len(x)} rows.")
     _same_order({"the data": data, "censored": censored})
-    _refuse((flags != 0) & (flags != 1), censored, "censored must be True or False, but is not")
+    hint = " (to reverse 0s and 1s write == 0, not ~)" * bool(np.isin(flags, (-1, -2)).all())
+    problem = f"censored must be True or False{hint}, but is not"
+    _refuse((flags != 0) & (flags != 1), censored, problem)
     return flags == 1 if flags.any() else None
 
 

@@ -53,7 +53,7 @@ def covariance(likelihood: Likelihood, runs: Runs, kind: str = "observed") -> np
     if expected.any():
         theta = np.clip(runs.theta, box.inner[:, 0], box.inner[:, 1])[expected]
         if likelihood.censored is None:
-            information = likelihood.information(theta)
+            information = likelihood.information(theta, rows[expected])
         else:
             information = likelihood.score_products(theta, rows[expected])
         cov = cov.copy()
@@ -107,7 +107,11 @@ def statistic(
         theta, fixed = np.clip(null.theta[possible], inner[:, 0], inner[:, 1]), null.edge[possible]
         fixed[:, [*held, *likelihood.shape.bent]] = False
         _, score, hessian = unpack(likelihood.derivatives(theta, rows[possible]))
-        information = likelihood.information(theta) if likelihood.censored is None else -hessian
+        information = (
+            likelihood.information(theta, rows[possible])
+            if likelihood.censored is None
+            else -hessian
+        )
         score = np.where(fixed, 0, score)
         result[possible] = np.einsum("bj,bjk,bk->b", score, invert(information, fixed), score)
     return result

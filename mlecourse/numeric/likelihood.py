@@ -222,7 +222,7 @@ class Likelihood:
             block.release()
         return unpack(out)[2]
 
-    def information(self, theta: np.ndarray) -> np.ndarray:
+    def information(self, theta: np.ndarray, rows: Any = None) -> np.ndarray:
         """The expected information n E[s s'], given the covariates, at each point."""
         model, p = self.model, theta.shape[1]
         out = np.zeros((len(theta), 1 + p + p * p))
@@ -233,8 +233,11 @@ class Likelihood:
             out[:] = self.x.shape[-1] * np.stack(self.kernel.unfolded(terms), axis=1)
             return unpack(out)[2]
         for block in self.blocks:
-            for point, row in zip(theta[:, None], out[:, None], strict=True):
-                block.add(block.summed(list(self._expectations(block, point)), None), None, row)
+            for j, point in enumerate(theta[:, None]):
+                which = [0 if rows is None else rows[j]]
+                sums = block.summed(list(self._expectations(block, point)), which)
+                block.add(sums, which, out[j : j + 1])
+            block.release()
         return unpack(out)[2]
 
     def _expectations(self, block: Block, theta: np.ndarray) -> np.ndarray:

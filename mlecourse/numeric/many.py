@@ -127,6 +127,8 @@ def fit_all(batches: Batches, reps: int, start: Any = None) -> tuple[Runs, np.nd
     for likelihood in batches():
         if not parts:
             typical, guesses = _pilot(likelihood)
+            if start is not None and likelihood.kernel.mixes:
+                guesses = 0  # they would swap the labels that the given values fix
             start = typical if start is None else np.array(list(start.values()))
             work = reps * (30 + likelihood.size) * (1 + guesses + 10 * bool(likelihood.shape.bent))
             bar = _progress_bar(reps) if work > 2e7 and reps > likelihood.count else None

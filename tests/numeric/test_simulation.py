@@ -118,3 +118,24 @@ def test_only_a_large_job_shows_progress_and_it_shows_no_times(capsys):
     mle.simulate(models.exponential, {"lambda": 1}, 2, 700_000, seed=1)
     shown = capsys.readouterr().out
     assert shown.rstrip().endswith("700,000 of 700,000 samples") and ":" not in shown
+
+
+def test_a_simulated_mixture_keeps_its_labels():
+    density = "(w*exp(-(x - a)**2/2) + (1 - w)*exp(-(x - b)**2/2))/sqrt(2*pi)"
+    model = mle.Model(density, {"w": "(0, 1)", "a": R, "b": R})
+    found = mle.simulate(model, {"w": 0.4, "a": 4, "b": 0}, 60, 50, seed=1)
+    assert np.all(found.estimates["a"] > found.estimates["b"])
+
+
+def test_plain_bootstrap_of_a_median_regression():
+    rng = np.random.default_rng(0)
+    t = rng.normal(size=21)
+    y = t + rng.laplace(size=21)
+    model = mle.Model(
+        "exp(-Abs(y - a - b*t)/s)/(2*s)", {"a": R, "b": R, "s": POSITIVE}, R, "y", ["t"]
+    )
+    found = mle.bootstrap(mle.fit(model, {"t": t, "y": y}), 4, seed=2, kind="plain")
+    resamples = np.random.default_rng(2).integers(21, size=(4, 21))
+    assert found.loglik == pytest.approx(
+        [mle.fit(model, {"t": t[r], "y": y[r]}).loglik for r in resamples]
+    )
