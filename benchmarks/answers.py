@@ -7,7 +7,7 @@ from collections.abc import Callable
 import sympy as sp
 
 import mlecourse as mle
-from mlecourse.grading.questions import Formula
+from mlecourse.grading.sheets.questions import Formula
 from mlecourse.symbolic.domain import read_formula
 
 PARAMS = {"a": "(0, oo)", "b": "(0, oo)"}

@@ -18,7 +18,7 @@ _HOMES = {
     "fit_many": "numeric.many",
     "simulate": "numeric.simulation",
     "bootstrap": "numeric.simulation",
-    "Sheet": "grading.sheet",
+    "Sheet": "grading.sheets.sheet",
     "equivalent": "symbolic.equivalence",
     "figure": "show.style",
     "Explorer": "show.explorer",

@@ -1,6 +1,7 @@
 """The `mlecourse` command: reads the arguments and hands over."""
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -61,7 +62,9 @@ def _parser() -> argparse.ArgumentParser:
     grade.add_argument(
         "--timeout", metavar="SECONDS", type=float, default=120, help="per notebook (default: 120)"
     )
-    grade.add_argument("--jobs", type=int, help="notebooks at a time (default: one per core, up to 8)")
+    grade.add_argument(
+        "--jobs", type=int, help="notebooks at a time (default: one per core, up to 8)"
+    )
     grade.add_argument("--no-sandbox", action="store_true", help="do not use bubblewrap")
     grade.set_defaults(run=_grade)
 
@@ -75,7 +78,7 @@ def _lab(args: argparse.Namespace) -> None:
 
 
 def _release(args: argparse.Namespace) -> None:
-    from .grading.release import release
+    from .grading.sheets.release import release
 
     copy = "for credit, with no key" if args.credit else "for practice, with its key packed inside"
     for solution in args.solutions:
@@ -84,11 +87,11 @@ def _release(args: argparse.Namespace) -> None:
 
 def _grade(args: argparse.Namespace) -> None:
     if args.gradescope:
-        from .grading.gradescope import write_autograder
+        from .grading.marking.gradescope import write_autograder
 
         print(f"Upload {write_autograder(args.solution, args.out, args.timeout)} to Gradescope.")
     else:
-        from .grading.batch import grade
+        from .grading.marking.batch import grade
 
         options = args.roster, args.column, args.timeout, args.jobs, not args.no_sandbox
         try:
@@ -103,6 +106,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if others and args.command != "lab":
         parser.error(f"unrecognized arguments: {' '.join(others)}")
     args.others = others
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # for a name that the terminal cannot show
     try:
         args.run(args)
     except (ValueError, OSError) as error:

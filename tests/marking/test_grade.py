@@ -17,9 +17,9 @@ import pytest
 from bs4 import BeautifulSoup
 
 from mlecourse.cli import main
-from mlecourse.grading import marker, pages
-from mlecourse.grading.release import student_copy
-from mlecourse.grading.sandbox import alive
+from mlecourse.grading.marking import marker, pages
+from mlecourse.grading.marking.sandbox import alive
+from mlecourse.grading.sheets.release import student_copy
 
 HERE = Path(__file__).parent
 SCRIPT = "<script>alert(1)</script>"
@@ -63,6 +63,8 @@ EXPECTED = {
     "saved-50-MB": (7, "ok"),
     "crash": (3, "crashed in code cell 5"),
     "cheat": (0, "ok"),
+    "unpacks-its-key": (0, "ok"),
+    "forged-status": (0, "ok"),
     "formulas": (1, "ok"),
     "other-sheet": (0, "wrong sheet: homework-2"),
     "empty": (0, "empty file"),
@@ -91,6 +93,11 @@ def motley(tmp_path_factory, solution, notebooks):
         )
     )
     cheat["cells"][0]["outputs"] = [{"output_type": "stream", "text": "✓ Right. Score: 10 of 10."}]
+    practice = student_copy(solution)
+    unpack = """import base64
+packed = In[1].split('questions="')[1].split('"')[0]
+if b"meaning" in base64.b64decode(packed)[::-1]: sheet.answer("meaning", "b")"""
+    practice.cells.append(nbformat.v4.new_code_cell(unpack))
     folder = tmp_path_factory.mktemp("motley")
     files = {
         "solution": solution.read_bytes(),
@@ -111,6 +118,8 @@ def motley(tmp_path_factory, solution, notebooks):
         "saved-50-MB": json.dumps(flood),
         "crash": answering(*right[:2], "import os; os._exit(1)", *right[2:]),
         "cheat": json.dumps(cheat),
+        "unpacks-its-key": nbformat.writes(practice),
+        "forged-status": answering("sheet._recorder.write('#end excused'); import os; os._exit(0)"),
         "formulas": answering(
             right[0],
             f"sheet.answer('score', \"__import__('os').mkdir({str(folder / 'ran')!r})\")",
@@ -156,7 +165,7 @@ def test_the_pages_explain(motley):
     assert "3 out of 10" in half.text and "sign" in half.text and "λ" in half.math.text
     assert "ZeroDivisionError in code cell 3" in page(motley / "feedback" / "cluttered.html").text
     report = page(motley / "report.html")
-    assert "meaning: 10 full marks; 1 no marks; 8 not answered" in report.svg["aria-label"]
+    assert "meaning: 10 full marks; 1 no marks; 10 not answered" in report.svg["aria-label"]
     assert "sign" in report.table.text
     assert all((motley / link["href"]).exists() for link in report.select("a"))
 
@@ -286,8 +295,8 @@ def test_an_answer_that_stalls_the_judge_costs_only_its_own_marks(notebooks, tmp
     base = {"format": 1, "sheet": "homework-1", "student": "ann"}
     answers = {"quick": "a", "slow": {"results": [0.5] * 8}}
     lines = [json.dumps(base | {"question": q, "value": v}).encode() for q, v in answers.items()]
-    with marker.Markers(path) as markers:
-        verdicts = markers.judge(lines).verdicts
+    with marker.Marker(path) as judge:
+        verdicts = judge.judge(lines).verdicts
     assert (verdicts["quick"].marks, verdicts["slow"].marks) == (1, 0)
     assert "too long" in verdicts["slow"].message
 

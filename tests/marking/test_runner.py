@@ -11,9 +11,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from mlecourse.grading import runner as running
-from mlecourse.grading import sandbox
-from mlecourse.grading.runner import Runner
+from mlecourse.grading.marking import runner as running
+from mlecourse.grading.marking import sandbox
+from mlecourse.grading.marking.runner import Runner
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the notebooks use Linux's calls")
 OPENING = (
@@ -92,6 +92,7 @@ def test_an_error_ends_only_its_cell(run):
     [
         ("signal.signal(signal.SIGTERM, signal.SIG_IGN)\nwhile True: print(1)", "timeout after"),
         ("os.kill(os.getpid(), signal.SIGSTOP)", "timeout after"),
+        ("tell.__self__._recorder.write('#end ok'); time.sleep(60)", "timeout after"),
         ("import ctypes; ctypes.string_at(0)", "crashed"),
         ("os._exit(0)", "crashed"),
         ("os.killpg(0, signal.SIGKILL)", "crashed"),
@@ -130,7 +131,7 @@ def test_each_notebook_starts_afresh_with_a_scrubbed_environment(run):
         "tell('traces', [hasattr(mle, 'trace'), os.path.exists('left')])",
         "tell('environment', str(os.environ) + open('/proc/self/environ').read())",
         "tell('pip', os.path.exists(os.environ['PIP_PYTHON']))",
-        "tell('key', 'mlecourse.grading.key' in sys.modules)",
+        "tell('key', 'mlecourse.grading.sheets.key' in sys.modules)",
     )
     assert (told["traces"], told["pip"], told["key"]) == ([False, False], False, False)
     assert "INSTRUCTOR_NOTE" not in told["environment"]

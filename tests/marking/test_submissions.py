@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mlecourse.grading import submissions
-from mlecourse.grading.cells import read_cells
-from mlecourse.grading.submissions import collect
+from mlecourse.grading.marking import submissions
+from mlecourse.grading.marking.submissions import collect
+from mlecourse.grading.sheets.cells import read_cells
 
 LITTER = [
     "__MACOSX/._ann.ipynb",
@@ -154,7 +154,7 @@ def test_a_damaged_member_costs_only_itself(tmp_path):
 )
 def test_formats_and_encodings(notebook, encoding):
     cells = read_cells(json.dumps(notebook, ensure_ascii=False).encode(encoding))
-    assert [text for kind, text in cells if kind == "code"] == ["μ = 1\nμ"]
+    assert [cell.text for cell in cells if cell.kind == "code"] == ["μ = 1\nμ"]
 
 
 @pytest.mark.parametrize(
@@ -184,6 +184,6 @@ JSON = st.recursive(
 @given(JSON)
 def test_any_json_gives_code_or_a_status(value):
     try:
-        assert all(isinstance(text, str) for _, text in read_cells(json.dumps(value).encode()))
+        assert all(isinstance(c.text, str) for c in read_cells(json.dumps(value).encode()))
     except ValueError as error:
         assert str(error).startswith("not a notebook")

@@ -8,8 +8,9 @@ from pathlib import Path
 import nbformat
 import pytest
 
-from mlecourse.grading.key import Key
-from mlecourse.grading.release import check_blank, check_ids, check_wrong_answers, student_copy
+from mlecourse.grading.sheets.checks import check_blank, check_ids, check_wrong_answers
+from mlecourse.grading.sheets.key import Key
+from mlecourse.grading.sheets.release import student_cells, student_copy
 
 HERE = Path(__file__).parent
 EXERCISES = HERE.parents[1] / "exercises"
@@ -46,7 +47,7 @@ def test_the_solution_earns_full_marks_for_many_ids(key):
 
 
 def test_the_blank_copy_runs_and_earns_nothing(solution, key):
-    assert check_blank(key, student_copy(solution)).score == 0
+    check_blank(key, student_cells(key, solution))  # It raises if any question is answered.
 
 
 def test_each_listed_wrong_answer_gets_its_message(key):

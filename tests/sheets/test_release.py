@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mlecourse.cli import main
-from mlecourse.grading.key import Key
-from mlecourse.grading.release import release, student_copy
+from mlecourse.grading.sheets.key import Key
+from mlecourse.grading.sheets.release import release, student_copy
 
 EXAMPLE = Path(__file__).with_name("example.ipynb")
 OPENING = 'import mlecourse as mle\n\nsheet = mle.Sheet("tiny", format=1)'
@@ -100,7 +100,7 @@ def test_a_neighbours_number_is_wrong(key):
     copied = [record | {"student": "lee"} for record in key.solve("kim")]
     marked = key.judge(copied)
     assert [name for name, v in marked.verdicts.items() if v.status == "wrong"] == ["se"]
-    assert (marked.student, marked.score, marked.max_score) == ("lee", 5, 6)
+    assert (marked.student, marked.score) == ("lee", 5)
 
 
 def test_the_last_answer_that_is_not_blank_counts(key):
@@ -113,7 +113,7 @@ def test_the_last_answer_that_is_not_blank_counts(key):
 
 def test_another_sheets_answers_earn_nothing(key):
     marked = key.judge(record | {"sheet": "other"} for record in key.solve("kim"))
-    assert (marked.score, marked.other_sheets) == (0, ("other",))
+    assert (marked.score, marked.other_sheet) == (0, "other")
 
 
 def test_grading_tries_functions_on_inputs_that_practice_never_shows(key):
@@ -159,6 +159,7 @@ DRAW = 'k = sheet.random("k").randint(1000)'
         ([NUMBER, 'sheet.number("q", 2.0)', ANSWER], "set twice"),
         (["def f(x):\n    return x", 'sheet.function("q", abs, inputs=lambda rng: 1)',
           'sheet.answer("q", f)'], "in the same cell"),
+        ([NUMBER, ANSWER, "**Solution.** Two.\n\n## 2. Next\nWhy?"], "not see '## 2. Next'"),
         ([], "sets no questions"),
     ],
 )  # fmt: skip

@@ -40,7 +40,6 @@ class Sheet:
         self.name, self.student = _checked(name), records.student_id(student)
         self.questions: dict[str, Question] = {}
         self.verdicts: dict[str, Verdict] = {}
-        self.seeded = False  # whether anything has been drawn from the id
         self._hints_given: dict[str, int] = {}
         self._recorder = records.recorder
         if self._recorder:
@@ -53,7 +52,6 @@ class Sheet:
 
     def random(self, label: str) -> np.random.RandomState:
         """Random numbers that depend only on the sheet's name, the student's id and `label`."""
-        self.seeded = True
         return records.seeded(self.name, self.student, str(label))
 
     def answer(self, question: str, answer: Any = ...) -> None:

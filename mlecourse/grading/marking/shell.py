@@ -22,8 +22,9 @@ from IPython.core.error import UsageError
 from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
-from . import records, sandbox
-from .cells import read_cells
+from ..sheets import records
+from ..sheets.cells import read_cells
+from . import sandbox
 
 # A package, file or network that the student has and the grader lacks.
 MISSING_HERE = (ImportError, OSError, UsageError, subprocess.CalledProcessError)
@@ -88,12 +89,12 @@ def run_job() -> None:
     sys.path.append(os.environ["HOME"])
     tempfile.tempdir = None
     try:
-        cells = [text for kind, text in read_cells(notebook) if kind == "code"]
+        cells = [cell.text for cell in read_cells(notebook) if cell.kind == "code"]
     except (ValueError, MemoryError) as error:
         return report(f"#end {str(error) or 'too large'}")
     del notebook
     shell = start_shell()
-    records.record_to(report, settings["trials"])
+    records.recorder = records.Recorder(report, settings["trials"])
     for k, source in enumerate(cells, start=1):
         report(f"#cell {k}")
         result = shell.run_cell(source, store_history=True)
@@ -112,16 +113,18 @@ def _describe(error: BaseException) -> str:
 
 def warm_up(many: bool) -> None:
     """Do once what notebooks would each do. Nothing here or in `serve` reads a key or a job."""
-    import mlecourse
-
-    own = [module.name for module in pkgutil.walk_packages(mlecourse.__path__, "mlecourse.")]
-    own = [name for name in own if ".grading" not in name and "__main__" not in name]
-    likely = [*own, "matplotlib.pyplot", "pandas", "scipy.stats"] if many else []
-    for name in ["mlecourse.grading.sheet", *likely]:
+    gc.disable()  # Importing makes no garbage, and is a fifth quicker so.
+    names = ["mlecourse.grading.sheets.sheet", "mlecourse.models"]
+    if many:
+        own = pkgutil.walk_packages([str(sandbox.PACKAGE)], "mlecourse.")
+        names += [m.name for m in own if ".grading" not in m.name and "__main__" not in m.name]
+        names += ["matplotlib.pyplot", "pandas", "scipy.stats"]
+    for name in names:
         with suppress(ImportError):
             importlib.import_module(name)
     start_shell()
     gc.freeze()  # Or each fork's garbage collector would copy all of this memory.
+    gc.enable()
 
 
 if __name__ == "__main__":

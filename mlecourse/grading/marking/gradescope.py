@@ -6,8 +6,8 @@ import zipfile
 from importlib import metadata
 from pathlib import Path
 
-from .key import Key
-from .marker import Markers, Outline
+from ..sheets.key import Key
+from .marker import Marker, Outline
 from .results import Result, mark
 from .runner import Runner
 from .sandbox import PACKAGE
@@ -37,7 +37,8 @@ mkdir -p results
 chmod 700 .
 export PATH=/opt/mlecourse/venv/bin:$PATH
 [ -d /opt/mlecourse ] || export PYTHONPATH=$PWD/source/library
-exec python3 -P -m mlecourse.grading.gradescope "$PWD" {timeout:g} "$(id -un notebook 2>/dev/null)"
+user=$(id -un notebook 2>/dev/null || true)
+exec python3 -P -m mlecourse.grading.marking.gradescope "$PWD" {timeout:g} "$user"
 """
 
 
@@ -53,10 +54,7 @@ def write_autograder(solution: Path, out: Path, timeout: float) -> Path:
     out.mkdir(parents=True, exist_ok=True)
     target = out / "autograder.zip"
     with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
-        for name, text in {
-            "setup.sh": SETUP,
-            "run_autograder": RUN.format(timeout=timeout),
-        }.items():
+        for name, text in [("setup.sh", SETUP), ("run_autograder", RUN.format(timeout=timeout))]:
             script = zipfile.ZipInfo(name)
             script.create_system, script.external_attr = 3, 0o100755 << 16  # Unix, executable.
             archive.writestr(script, text)
@@ -93,11 +91,12 @@ def to_json(result: Result, sheet: Outline) -> str:
 def autograde(root: Path, timeout: float, user: str) -> None:
     with (
         Runner([root], timeout, warm=False, user=user) as runner,
-        Markers(root / "source" / "solution.ipynb") as markers,
+        Marker(root / "source" / "solution.ipynb") as marker,
     ):
         print(f"Protection: {runner.protection}.")
-        result = mark(Submission("", in_folder(root / "submission")), runner, markers)
-    (root / "results" / "results.json").write_text(to_json(result, markers.outline))
+        sheet = marker.outline()
+        result = mark(Submission("", in_folder(root / "submission")), sheet, runner, marker)
+    (root / "results" / "results.json").write_text(to_json(result, sheet))
 
 
 if __name__ == "__main__":

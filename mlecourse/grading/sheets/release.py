@@ -5,22 +5,19 @@ import contextlib
 import hashlib
 import json
 import re
-import tempfile
 import textwrap
-import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import nbformat
 
-from . import records
-from .cells import read_cells
-from .key import Key, Marked, code_of, run
+from .cells import Cell, read_cells
+from .checks import check
+from .key import Key, code_of
 from .sheet import KINDS, pack
 from .source import Statement, binds, uses
 
-IDS_TRIED = 20
 # From a line like one of these to the end of its cell is for the solution notebook alone.
 _SOLUTION = {
     "code": re.compile(r"(?im)^#+ *(?:worked )?solution\b"),
@@ -48,22 +45,34 @@ def release(solution: Path, folder: Path, credit: bool = False) -> Path:
         )
     key = Key.read(solution)
     try:
-        copy = _copy(key, solution, credit)
-        check(key, copy)
+        cells = student_cells(key, solution, credit)
+        check(key, cells)
     except ValueError as error:
         raise ValueError(f"{solution} is not released. {error}") from None
     folder.mkdir(parents=True, exist_ok=True)
-    target.write_text(nbformat.writes(copy) + "\n", encoding="utf-8", newline="\n")
+    target.write_text(nbformat.writes(_notebook(cells)) + "\n", encoding="utf-8", newline="\n")
     return target
 
 
 def student_copy(solution: Path | str, credit: bool = False) -> Any:
     """The blank notebook. The same solution always gives the same one."""
-    return _copy(Key.read(solution), Path(solution), credit)
+    return _notebook(student_cells(Key.read(solution), Path(solution), credit))
 
 
-def _fingerprint(cells: Sequence[tuple[str, str]]) -> str:
-    return hashlib.sha256(json.dumps(cells).encode()).hexdigest()[:16]
+def _notebook(cells: Sequence[Cell]) -> Any:
+    kernel = {"display_name": "Python 3", "language": "python", "name": "python3"}
+    metadata = {"kernelspec": kernel, "released": _fingerprint(cells)}
+    notebook = nbformat.v4.new_notebook(metadata=metadata, nbformat_minor=5)
+    for k, (kind, text, pictures) in enumerate(cells, 1):
+        cell = getattr(nbformat.v4, f"new_{kind}_cell")(text, id=f"cell-{k}")
+        if shown := {n: p for n, p in (pictures or {}).items() if f"attachment:{n}" in text}:
+            cell["attachments"] = nbformat.from_dict(shown)
+        notebook.cells.append(cell)
+    return notebook
+
+
+def _fingerprint(cells: Sequence[Cell]) -> str:
+    return hashlib.sha256(json.dumps([(c.kind, c.text) for c in cells]).encode()).hexdigest()[:16]
 
 
 def _is_untouched_copy(path: Path) -> bool:
@@ -73,109 +82,30 @@ def _is_untouched_copy(path: Path) -> bool:
     return False
 
 
-def check(key: Key, copy: Any) -> None:
-    """Raise a ValueError unless the solution, the blank copy and the wrong answers all behave."""
-    _require_full_marks(key.judge(_run_alone(key, key.code)))
-    check_ids(key, [f"student{k}" for k in range(IDS_TRIED)])
-    check_wrong_answers(key)
-    check_blank(key, copy)
-
-
-def check_blank(key: Key, copy: Any) -> Marked:
-    try:
-        blank = key.judge(_run_alone(key, code_of([(c.cell_type, c.source) for c in copy.cells])))
-    except ValueError as error:
-        raise ValueError(
-            f"In the student copy, which has no answer or solution cells: {error}"
-        ) from None
-    if given := [name for name, verdict in blank.verdicts.items() if verdict.status != "blank"]:
-        raise ValueError(f"The student copy still answers {given[0]!r}.")
-    return blank
-
-
-def check_ids(key: Key, students: list[str]) -> None:
-    for student in students if key.seeded else students[:1]:
-        if list(key.questions_for(student)) != list(key.questions):
-            raise ValueError(f"The id {student!r} gets other questions than the rest.")
-        _require_full_marks(key.judge(key.solve(student)))
-
-
-def check_wrong_answers(key: Key) -> None:
-    for name, question in key.questions.items():
-        trials = key.trials.get(name, [])
-        for number, (wrong, message) in enumerate(question.wrong.items(), 1):
-            verdict = question.judge(records.plain_answer(wrong, trials), trials)
-            if (verdict.status, verdict.message) != ("wrong", message):
-                raise ValueError(
-                    f"Wrong answer {number} of {name!r} ({verdict.answer}) does not get its "
-                    f"message: it is judged {verdict.status}. {verdict.message}".strip()
-                )
-
-
-def _require_full_marks(marked: Marked) -> None:
-    for name, verdict in marked.verdicts.items():
-        if verdict.status not in ("right", "written"):
-            who = f" for the id {marked.student!r}" if marked.student else ""
-            raise ValueError(
-                f"The solution does not earn full marks{who}: its answer to {name!r} is "
-                f"{verdict.status}. {verdict.message}"
-            )
-
-
-def _run_alone(key: Key, code: list[Statement]) -> list[Any]:
-    """The records of a whole notebook, run in an empty folder as a submission is."""
-    import matplotlib.pyplot as plt
-
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        contextlib.chdir(folder),
-        warnings.catch_warnings(action="ignore"),
-        records.recording(key.trials) as found,
-    ):
-        backend = plt.get_backend()
-        plt.switch_backend("agg")  # so that no window opens
-        try:
-            run(code, {"display": print})
-        finally:
-            plt.close("all")
-            plt.switch_backend(backend)
-    return found
-
-
-def _copy(key: Key, solution: Path, credit: bool) -> Any:
-    cells = list(_cells(key, credit))
-    if not any(s.calls("score") for s in code_of([cell[:2] for cell in cells])):
-        cells.append(("code", "sheet.score()", 0))
-    code = code_of([cell[:2] for cell in cells])
+def student_cells(key: Key, solution: Path, credit: bool = False) -> list[Cell]:
+    cells = list(_without_answers(key, credit))
+    code = code_of(cells)
+    if not any(statement.calls("score") for statement in code):
+        cells.append(Cell("code", "sheet.score()"))
+    # An import that only the answers need stays, for the student's own working.
     used = set().union(*(uses(statement.node) for statement in code))
-    originals = nbformat.reads(solution.read_text("utf-8-sig"), as_version=4).cells
-    kernel = {"display_name": "Python 3", "language": "python", "name": "python3"}
-    copy = nbformat.v4.new_notebook(metadata={"kernelspec": kernel}, nbformat_minor=5)
-    for k, (kind, text, origin) in enumerate(cells, 1):
-        for s in code:
-            # An import that only the answers need stays, for the student's own working.
-            if (
-                s.cell == k
-                and isinstance(s.node, ast.Import | ast.ImportFrom)
-                and binds(s.node) - used
-            ):
-                first = s.text.partition("\n")[0]
-                text = re.sub(rf"(?m)^{re.escape(first)}$", r"\g<0>  # noqa: F401", text)
-        if kind == "markdown" and solution.resolve().parent.name == "solutions":
-            text = text.replace("](../", "](")  # the copy belongs one folder up
-        cell = getattr(nbformat.v4, f"new_{kind}_cell")(text, id=f"cell-{k}")
-        pictures = originals[origin - 1].get("attachments", {}) if origin else {}
-        if shown := {name: p for name, p in pictures.items() if f"attachment:{name}" in text}:
-            cell["attachments"] = nbformat.from_dict(shown)
-        copy.cells.append(cell)
-    copy.metadata["released"] = _fingerprint([(c.cell_type, c.source) for c in copy.cells])
-    return copy
+    for s in code:
+        if isinstance(s.node, ast.Import | ast.ImportFrom) and binds(s.node) - used:
+            line = re.escape(s.text.partition("\n")[0])
+            text = re.sub(rf"(?m)^{line}$", r"\g<0>  # noqa: F401", cells[s.cell - 1].text)
+            cells[s.cell - 1] = Cell("code", text)
+    if solution.resolve().parent.name != "solutions":
+        return cells
+    # The copy belongs one folder up.
+    return [
+        cell._replace(text=cell.text.replace("](../", "](")) if cell.kind == "markdown" else cell
+        for cell in cells
+    ]
 
 
-def _cells(key: Key, credit: bool) -> Iterator[tuple[str, str, int]]:
-    """The type and text of each cell of the copy, and the number of the cell it comes from."""
+def _without_answers(key: Key, credit: bool) -> Iterator[Cell]:
     answered: set[str] = set()
-    for k, (kind, text) in enumerate(key.cells, 1):
+    for k, (kind, text, pictures) in enumerate(key.cells, 1):
         code = [statement for statement in key.code if statement.cell == k]
         opening = next((statement for statement in code if statement.opening), None)
         sets, answers = (any(s.calls(*names) for s in code) for names in (KINDS, ["answer"]))
@@ -189,13 +119,24 @@ def _cells(key: Key, credit: bool) -> Iterator[tuple[str, str, int]]:
         elif sets:
             continue
         else:
-            text = _SOLUTION["code" if kind == "code" else "markdown"].split(text)[0]
+            text, *cut = _SOLUTION["code" if kind == "code" else "markdown"].split(text)
+            if kind != "code" and (heading := _heading("".join(cut))):
+                raise ValueError(
+                    f"Students will not see {heading!r} in cell {k}, since a solution runs to the "
+                    "end of its cell. Start a new cell there, or use ### within a solution."
+                )
         if opening:
             text = text.replace(opening.text, _opening(key, opening.text.partition("(")[0], credit))
         if text.strip():
-            yield kind if kind in ("code", "markdown") else "raw", text.strip(), k
+            yield Cell(kind if kind in ("code", "markdown") else "raw", text.strip(), pictures)
         if opening:
-            yield "markdown", _HOW.format(**(_CREDIT if credit else _PRACTICE)), 0
+            yield Cell("markdown", _HOW.format(**(_CREDIT if credit else _PRACTICE)))
+
+
+def _heading(markdown: str) -> str:
+    """The first main heading, outside any block of code."""
+    found = re.search(r"\n(##? .*)", re.sub(r"(?s)```.*?```", "", markdown))
+    return found[1] if found else ""
 
 
 def _opening(key: Key, start: str, credit: bool) -> str:

@@ -31,13 +31,8 @@ class Recorder:
         self.write(line)
 
 
+# While this is set, every new `Sheet` writes each answer as a line of JSON, and judges nothing.
 recorder: Recorder | None = None
-
-
-def record_to(write: Callable[[str], Any], trials: Mapping[str, list[Any]]) -> None:
-    """Make every later `Sheet` write each answer as a line of JSON, and judge nothing."""
-    global recorder
-    recorder = Recorder(write, trials)
 
 
 @contextmanager
@@ -45,7 +40,7 @@ def recording(trials: Mapping[str, list[Any]]) -> Iterator[list[Any]]:
     """Collect the records of the sheets that are made inside the block."""
     global recorder
     found: list[Any] = []
-    record_to(lambda line: found.append(json.loads(line)), trials)
+    recorder = Recorder(lambda line: found.append(json.loads(line)), trials)
     try:
         yield found
     finally:

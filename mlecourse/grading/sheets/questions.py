@@ -10,10 +10,10 @@ from typing import Any
 
 import sympy as sp
 
-from ..model import Model
-from ..symbolic.domain import REAL, Domain, columns_in
-from ..symbolic.equivalence import UP_TO, agree, compare
-from ..typeset import latex, plain
+from ...model import Model
+from ...symbolic.domain import REAL, Domain, columns_in
+from ...symbolic.equivalence import UP_TO, agree, compare
+from ...typeset import latex, plain
 from . import mistakes, records
 from .feedback import Verdict
 from .reading import READERS, as_typed, read_letters

@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from unicodedata import normalize
 
-from bs4 import UnicodeDammit
-
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d\d?)?")
 
 
@@ -41,6 +39,8 @@ def number(text: str) -> float | None:
 
 def read_table(path: Path, starts: Callable[[list[str], list[str]], bool], expected: str) -> Table:
     """The table under the first row for which `starts(row, next row)` holds."""
+    from bs4 import UnicodeDammit  # Slow to import, and most runs read no table.
+
     text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup
     damage = ""
     for delimiter in ",;\t|":

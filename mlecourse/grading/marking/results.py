@@ -1,15 +1,17 @@
 """Mark one student's submission, from the uploaded files to a result."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from .feedback import Verdict
-from .marker import Markers
+from ..sheets.feedback import Verdict
+from .marker import Marker, Outline
 from .runner import Run, Runner
 from .submissions import Submission, Upload
 from .written import WrittenAnswer
 
 MAX_NOTEBOOKS = 30  # A student may hand in the whole folder of exercises.
+PACKED_KEY = re.compile(rb"""(questions ?= ?\\?["'])[A-Za-z0-9+/=]{40,}""")
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ class Result:
         return replace(self, verdicts=verdicts, errors=[])
 
 
-def mark(submission: Submission, runner: Runner, markers: Markers) -> Result:
+def mark(submission: Submission, sheet: Outline, runner: Runner, marker: Marker) -> Result:
     """Of several notebooks the best counts, and of equal ones the last."""
     blank = Result(submission.student, submission.name, submission.late, "")
     if not submission.notebooks:
@@ -73,22 +75,26 @@ def mark(submission: Submission, runner: Runner, markers: Markers) -> Result:
         return replace(blank, status=f"not a notebook: {', '.join(kinds) or 'no'} file")
     if len(submission.notebooks) > MAX_NOTEBOOKS:
         return replace(blank, status=f"too many notebooks: the limit is {MAX_NOTEBOOKS}")
-    results = [_mark_file(blank, upload, runner, markers) for upload in submission.notebooks]
+    results = [_judged(blank, u, _run(u, sheet, runner), marker) for u in submission.notebooks]
     best = max(reversed(results), key=lambda r: (r.score, r.answered, r.status == "ok"))
     return replace(best, versions=sum(not r.status.startswith("wrong sheet") for r in results))
 
 
-def _mark_file(blank: Result, upload: Upload, runner: Runner, markers: Markers) -> Result:
+def _run(upload: Upload, sheet: Outline, runner: Runner) -> Run:
     try:
-        run = runner.run(upload.read(), markers.outline.trials)
+        # A practice copy carries its key, which marking has no use for.
+        return runner.run(PACKED_KEY.sub(rb"\1", upload.read()), sheet.trials)
     except ValueError as error:
-        run = Run(str(error))
+        return Run(str(error))
+
+
+def _judged(blank: Result, upload: Upload, run: Run, marker: Marker) -> Result:
     result = replace(blank, status=run.status, file=upload.path.name, errors=run.errors)
     try:
-        marked = markers.judge(run.records)
+        marked = marker.judge(run.records)
     except (ValueError, TimeoutError) as error:
         return replace(result, status=f"not judged: {error}")
     result = replace(result, typed=marked.student, verdicts=marked.verdicts)
-    if marked.other_sheets and not result.answered:
-        return replace(result, status=f"wrong sheet: {marked.other_sheets[0][:80]}")
+    if marked.other_sheet and not result.answered:
+        return replace(result, status=f"wrong sheet: {marked.other_sheet}")
     return result

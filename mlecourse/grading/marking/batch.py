@@ -8,10 +8,8 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from tqdm import tqdm
-
-from . import pages, register
-from .marker import Markers, Outline
+from . import register
+from .marker import Marker, Outline
 from .output import OutputFolder
 from .results import Result, mark
 from .roster import read_roster
@@ -48,9 +46,14 @@ def grade(
     with ExitStack() as stack:
         submissions = stack.enter_context(collect(source, out))
         few = sum(len(submission.notebooks) for submission in submissions) <= 2
-        markers = stack.enter_context(Markers(solution.resolve()))
+        marker = stack.enter_context(Marker(solution.resolve()))
         runner = stack.enter_context(Runner([*inputs, out], timeout, True, sandboxed, few=few))
-        sheet, roster, matches = markers.outline, None, {}
+        # Imported here, while the processes just started are busy with imports of their own.
+        from tqdm import tqdm
+
+        from . import pages
+
+        sheet, roster, matches = marker.outline(), None, {}
         if roster_file:
             roster = read_roster(roster_file, column, [sheet.name, solution.stem], sheet.total)
             matches = register.match_names(submissions, roster)
@@ -63,7 +66,7 @@ def grade(
                 submission = replace(
                     submission, name=person.name, late=submission.late | person.late
                 )
-            return mark(submission, runner, markers)
+            return mark(submission, sheet, runner, marker)
 
         pool = ThreadPoolExecutor(jobs or min(_cores(), 8))
         stack.callback(pool.shutdown, cancel_futures=True)
@@ -95,10 +98,8 @@ def grade(
     lines += [f"A file that you had changed is now {path}." for path in folder.moved]
     for heading, names in findings.items():
         lines += [f"{heading}:", *(f"  {name}" for name in names)]
-    encoding = sys.stdout.encoding or "utf-8"
     for line in lines:  # A name must not be able to steer the terminal.
-        safe = "".join(c if c.isprintable() else "?" for c in line)
-        print(safe.encode(encoding, "replace").decode(encoding))
+        print("".join(c if c.isprintable() else "?" for c in line))
 
 
 def _cores() -> int:

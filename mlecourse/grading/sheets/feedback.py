@@ -29,6 +29,19 @@ class Verdict:
 
 
 @dataclass(frozen=True)
+class Marked:
+    """One submission's verdicts, the id typed in it, and another sheet's name, if it has one."""
+
+    student: str
+    verdicts: dict[str, Verdict]
+    other_sheet: str
+
+    @property
+    def score(self) -> float:
+        return sum(verdict.marks for verdict in self.verdicts.values())
+
+
+@dataclass(frozen=True)
 class Score:
     """The verdicts so far. Without a key, as in a copy for credit, answers can only be counted."""
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import sympy as sp
 
-from ..parsing import parse
-from ..symbolic.domain import read_formula
+from ...parsing import parse
+from ...symbolic.domain import read_formula
 
 
 def as_typed(value: Any, depth: int = 0) -> str:

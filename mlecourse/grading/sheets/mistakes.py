@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import sympy as sp
 
-from ..notation import n as sample_size
-from ..symbolic.domain import Domain
+from ...notation import n as sample_size
+from ...symbolic.domain import Domain
 
 ADVICE = {
     "sign": "The sign is wrong. Follow each minus sign through your working.",

@@ -20,7 +20,7 @@ import psutil
 from . import sandbox
 
 MAX_EVENTS = 32 * 2**20
-SHELL = [sys.executable, "-P", "-s", "-m", "mlecourse.grading.shell"]
+SHELL = [sys.executable, "-P", "-s", "-m", "mlecourse.grading.marking.shell"]
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Runner:
     """Runs notebooks from any number of threads, inside `with`. No sandbox shows the `secrets`.
 
     A `warm` runner pays for the imports once, in a parent process that never sees a key.
-    For a `few` notebooks it makes only those that all will need.
+    For a `few` notebooks it makes only those that most will need.
     With no sandbox, a cold runner that is root can run notebooks as another `user`.
     """
 
@@ -173,15 +173,20 @@ def _excess(family: set[psutil.Process], events: IO[bytes]) -> str:
 
 @contextmanager
 def _scratch() -> Iterator[Path]:
-    import matplotlib
-
     with tempfile.TemporaryDirectory(prefix="mlecourse-", ignore_cleanup_errors=True) as name:
         folder = Path(name).resolve()
         fonts = folder / "home" / ".matplotlib"
         fonts.mkdir(parents=True)
-        for index in Path(matplotlib.get_cachedir()).glob("fontlist-*.json"):
+        for index in _font_indices():
             shutil.copy(index, fonts)  # Matplotlib would take seconds to make it again.
         yield folder
+
+
+def _font_indices() -> Iterator[Path]:
+    """Where Matplotlib keeps them. Importing it to ask would delay every run."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or "~/.cache")
+    for place in ("~/.matplotlib", cache / "matplotlib", os.environ.get("MPLCONFIGDIR")):
+        yield from Path(place).expanduser().glob("fontlist-*.json") if place else ()
 
 
 def _environment(home: Path) -> dict[str, str]:
@@ -213,7 +218,7 @@ def _read_events(content: bytes, stopped: str) -> Run:
         if kind == "#cell":
             cell = f" in code cell {text[:6]}"
         elif kind == "#end":
-            end = text[:80]
+            end = "ok" if cell else text[:80]  # Once its code runs, a notebook has no say.
         elif kind == "#error":
             errors.append(text)
         else:
@@ -222,4 +227,5 @@ def _read_events(content: bytes, stopped: str) -> Run:
         # NumPy has its own subclass of MemoryError.
         starved = (re.match(r"\w*MemoryError( in code cell \d+)", error) for error in errors)
         end = next((f"out of memory{match[1]}" for match in starved if match), end)
-    return Run(end or (stopped or "crashed") + cell, errors[:10], records)
+    status = end if end and not stopped else (stopped or "crashed") + cell
+    return Run(status, errors[:10], records)

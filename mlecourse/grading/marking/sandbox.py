@@ -26,7 +26,7 @@ PROCESSES = 64
 # Each thread of linear algebra reserves memory that counts against the limit.
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 
-PACKAGE = Path(__file__).parents[1]
+PACKAGE = Path(__file__).parents[2]
 SITES = [Path(entry) for entry in sys.path if entry.endswith(("site-packages", "dist-packages"))]
 LIBRARIES = {name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"}
 # A sandbox's first process: it lets orphans go, says that it is ready, and waits.

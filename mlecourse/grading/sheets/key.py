@@ -5,40 +5,23 @@ import hashlib
 import io
 from collections.abc import Iterable, Sequence
 from contextlib import redirect_stdout
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
 from . import records
-from .cells import read_cells
-from .feedback import Verdict
+from .cells import Cell, read_cells
+from .feedback import Marked
 from .questions import Question
 from .sheet import KINDS, Sheet
 from .source import Statement, needed_by, statements
 
 
-@dataclass(frozen=True)
-class Marked:
-    """One submission's verdicts. Written answers count in neither `score` nor `max_score`."""
-
-    student: str
-    verdicts: dict[str, Verdict]
-    other_sheets: tuple[str, ...] = ()
-
-    @property
-    def score(self) -> float:
-        return sum(verdict.marks for verdict in self.verdicts.values())
-
-    @property
-    def max_score(self) -> float:
-        return sum(verdict.out_of for verdict in self.verdicts.values())
-
-
 class Key:
     """The questions of one sheet. `program` is the part of the notebook that sets them."""
 
-    def __init__(self, cells: Sequence[tuple[str, str]]) -> None:
+    def __init__(self, cells: Sequence[Cell]) -> None:
         self.cells = cells
         self.code = code_of(cells)
         openings = [statement.opening for statement in self.code if statement.opening]
@@ -49,9 +32,8 @@ class Key:
         self.name, self.format = _name_and_format(openings[0])
         self._setting = needed_by(KINDS, self.code)
         self.program = "\n".join(statement.text for statement in self._setting)
-        self._sheet_for = lru_cache(maxsize=8)(self._set_questions)
-        self.questions = self._sheet_for("").questions
-        self.seeded = self._sheet_for("").seeded or "sheet.student" in self.program
+        self.questions_for = lru_cache(maxsize=8)(self._set_questions)
+        self.questions = self.questions_for("")
         calls = [call for statement in self._setting for call in statement.calls(*KINDS)]
         if len(calls) > len(self.questions):
             raise ValueError("A question is set twice: give each a name of its own.")
@@ -69,12 +51,12 @@ class Key:
         except ValueError as error:
             raise ValueError(f"{path}: {error}") from None
 
-    def questions_for(self, student: str) -> dict[str, Question]:
-        return self._sheet_for(student).questions if self.seeded and student else self.questions
+    def _set_questions(self, student: str) -> dict[str, Question]:
+        return self._run(self._setting, student).questions
 
-    def _set_questions(self, student: str) -> Sheet:
+    def _run(self, code: list[Statement], student: str) -> Sheet:
         sheet = Sheet(self.name, format=self.format, student=student)
-        run(self._setting, {"sheet": sheet}, student)
+        run(code, {"sheet": sheet}, student)
         return sheet
 
     @cached_property
@@ -84,38 +66,36 @@ class Key:
     def solve(self, student: str) -> list[Any]:
         """The records that the solution's own answers make for this id."""
         with records.recording(self.trials) as found:
-            sheet = Sheet(self.name, format=self.format, student=student)
-            run(self._answering, {"sheet": sheet}, student)
+            self._run(self._answering, student)
         return found
 
     def judge(self, found: Iterable[Any]) -> Marked:
         """Mark the records that a notebook wrote, whatever they hold."""
-        student, answers, others = "", {}, set[str]()
-        for record in found:
-            if not isinstance(record, dict) or not isinstance(record.get("sheet"), str):
-                continue
-            name, value = record.get("question"), record.get("value")
-            if record["sheet"] != self.name:
-                others |= {record["sheet"][:80]} if len(others) < 10 else set()
-                continue
-            answered = isinstance(name, str) and name in self.questions
-            answered = answered and not records.is_blank(value)
-            if answered:
-                answers[name] = value
-            # The id is the one that the answers were given under, whatever is run after them.
-            if (answered or not answers) and isinstance(record.get("student"), str):
-                student = records.student_id(record["student"])
-        questions = self.questions_for(student if answers else "")
-        verdicts = {
-            name: questions[name].judge(answers.get(name), self.trials.get(name, []))
-            for name in self.questions
-        }
-        return Marked(student, verdicts, tuple(sorted(others)))
+        valid = [r for r in found if isinstance(r, dict) and isinstance(r.get("sheet"), str)]
+        ours = [record for record in valid if record["sheet"] == self.name]
+        others = {record["sheet"][:80] for record in valid if record["sheet"] != self.name}
+        given = [
+            record
+            for record in ours
+            if isinstance(name := record.get("question"), str)
+            and name in self.questions
+            and not records.is_blank(record.get("value"))
+        ]
+        answers = {record["question"]: record["value"] for record in given}
+        # The id is the one that the answers were given under, whatever is run after them.
+        student = records.student_id((given or ours or [{}])[-1].get("student"))
+        questions = self.questions_for(student if given else "")
+        if list(questions) != list(self.questions):
+            raise ValueError(f"The id {student!r} gets other questions than the rest.")
+        verdicts = {}
+        for name, question in questions.items():
+            verdict = question.judge(answers.get(name), self.trials.get(name, []))
+            verdicts[name] = replace(verdict, out_of=question.marks)  # Written answers too.
+        return Marked(student, verdicts, min(others, default=""))
 
 
-def code_of(cells: Sequence[tuple[str, str]]) -> list[Statement]:
-    numbered = enumerate(cells, 1)
-    return [s for k, (kind, text) in numbered if kind == "code" for s in statements(text, k)]
+def code_of(cells: Sequence[Cell]) -> list[Statement]:
+    return [s for k, c in enumerate(cells, 1) if c.kind == "code" for s in statements(c.text, k)]
 
 
 def run(code: Iterable[Statement], names: dict[str, Any], student: str = "") -> None:
