@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, reduce
 
 import numpy as np
 import sympy as sp
 from scipy import special
+from sympy.polys.rings import PolyElement
 
 from ..arrangement import is_subtracted
 from ..logarithm import Sign
@@ -86,16 +87,45 @@ def is_small(hidden: sp.Expr) -> bool:
 
 
 def _factor(hidden: sp.Expr) -> sp.Expr:
-    """sp.factor, except that a long polynomial only gives up its common factors."""
     factors = []
     for factor in sp.Mul.make_args(sp.together(hidden)):
         base, power = factor.as_base_exp()
-        if base.is_Add:
-            base = sp.expand(base)
-            short = len(base.args) <= 40 and len(base.args) * len(base.free_symbols) <= 200
-            base = sp.factor(base) if short else sp.factor_terms(base)
-        factors += [f**power for f in sp.Mul.make_args(base)]
+        if base.is_Add and base.free_symbols:
+            ring = sp.ring(sorted(base.free_symbols, key=str), sp.QQ)[0]
+            factors += [f.as_expr() ** power for f in _split(ring(base))]
+        else:
+            factors.append(factor)
     return sp.Mul(*factors)
+
+
+def _split(polynomial: PolyElement) -> list[PolyElement]:
+    """Factors found by greatest common divisors, which is enough for nearly all formulas.
+
+    SymPy's full factorisation is randomised, and with many letters it now and then runs for
+    minutes. So it gets only what is left over, and only if that is small.
+    """
+    if len(polynomial) < 2:
+        return [polynomial]
+    ring, (number, rest) = polynomial.ring, polynomial.primitive()
+    number, rest = (-number, -rest) if rest.LC < 0 else (number, rest)
+    degrees = {letter: k for letter, k in zip(ring.gens, rest.degrees(), strict=True) if k}
+    for letter, degree in degrees.items() if len(rest) <= 120 else ():
+        coefficients = sorted((rest.coeff_wrt(letter, k) for k in range(degree + 1)), key=len)
+        common = reduce(PolyElement.gcd, filter(None, coefficients))
+        if common.is_ground and degree > 1:
+            common = rest.gcd(rest.diff(letter))  # a repeated factor
+        if not common.is_ground:
+            return [ring(number), *_split(common), *_split(rest.quo(common))]
+    small = len(degrees) <= 4 and sum(degrees.values()) <= (12 if len(degrees) > 1 else 24)
+    if not small or 1 in degrees.values():
+        return [ring(number), rest]
+    constant, pairs = sp.Poly(
+        rest.as_expr(), *(letter.as_expr() for letter in degrees)
+    ).factor_list()
+    return [
+        ring(number * ring.domain.convert(constant)),
+        *(ring(f.as_expr()) for f, k in pairs for _ in range(k)),
+    ]
 
 
 @lru_cache(maxsize=4096)
@@ -182,7 +212,8 @@ def oriented(expr: sp.Expr, sign: Sign) -> sp.Expr:
             factors.append(factor)
     for k in free:  # a bracket of either sign can take up a minus
         base, power = factors[k].as_base_exp()
-        if side < 0 or all(map(is_subtracted, base.args)):
+        minus = [*map(is_subtracted, base.args)]
+        if all(minus) or (side < 0 and any(minus)):
             factors[k], side = (-base) ** power, -side
     return sp.Mul(side, *factors, *(base**power for base, power in exponents.items()))
 

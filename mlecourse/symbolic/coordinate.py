@@ -97,8 +97,8 @@ class Coordinate:
     def slope(self) -> sp.Expr:
         """The derivative of the log-likelihood, divided by n."""
         mean = self._mean(lambda logpdf: derivative(logpdf, self.parameter))
-        mean = recounted(collected(factored(mean), self.parameter), self.model)
-        return oriented(mean, self.trials.sign)
+        mean = collected(oriented(factored(mean), self.trials.sign), self.parameter)
+        return oriented(recounted(mean, self.model), self.trials.sign)
 
     def best(self) -> Estimate | None:
         if domain(self.model) is not sp.true or (bounds := self._bounds()) is None:

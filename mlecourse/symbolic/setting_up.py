@@ -96,22 +96,24 @@ def loglik(model: Model) -> Step:
 
 def _product_form(loglik: sp.Expr) -> sp.Expr:
     """exp(loglik), with c·log u as u^c and c·Σ log u as (Π u)^c."""
-    bases: dict[tuple[sp.Expr, bool], sp.Expr] = {}
-    exponent = sp.S.Zero
+    bases: dict[tuple[sp.Expr, bool], sp.Expr] = {}  # by their exponent, with products apart
+    powers = {sp.E: sp.S.Zero}  # by their base: e, or a prime
     for term in sp.Add.make_args(loglik):
         for factor in sp.Mul.make_args(term):
-            is_sum = isinstance(factor, sp.Sum)
+            is_sum, power = isinstance(factor, sp.Sum), term / factor
             if isinstance(inner := factor.function if is_sum else factor, sp.log | sp.loggamma):
                 base = inner.args[0] if isinstance(inner, sp.log) else sp.gamma(inner.args[0])
-                base, key = (
-                    over_sample(sp.Product, base) if is_sum else base,
-                    (term / factor, is_sum),
-                )
-                bases[key] = bases.get(key, 1) * base
+                base = over_sample(sp.Product, base) if is_sum else base
+                if base.is_Rational and not (power / n).is_number:
+                    for prime, k in sp.factorrat(base).items():
+                        powers[prime] = powers.get(prime, 0) + k * power
+                else:
+                    bases[power, is_sum] = bases.get((power, is_sum), 1) * base
                 break
         else:
-            exponent += term
-    return sp.Mul(*(base**power for (power, _), base in bases.items()), sp.exp(exponent))
+            powers[sp.E] += term
+    pairs = [*((base, power) for (power, _), base in bases.items()), *powers.items()]
+    return sp.Mul(*(base**power for base, power in pairs))
 
 
 def _sufficient(model: Model) -> list[sp.Expr]:
