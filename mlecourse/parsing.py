@@ -18,6 +18,7 @@ MAX_CHARACTERS = 4000
 MAX_DEPTH = 100
 MAX_CALLS = 10  # functions and powers, one inside another: SymPy's work doubles with each
 MAX_SUMS = 3  # one inside another
+MAX_SPECIAL = 3  # gamma, erf and their like, one inside another
 MAX_BITS = 20_000  # of an exact number; 9^9^9 would otherwise fill the memory
 MAX_ARGUMENT = 10_000  # of a factorial and its like
 
@@ -54,9 +55,11 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
 _LOGIC = {sp.And, sp.Or, sp.Not, sp.Piecewise, FUNCTIONS["indicator"]}
 _GROWING = {"gamma", "loggamma", "lgamma", "digamma", "trigamma", "polygamma", "beta"}
 _GROWING |= {"factorial", "binomial", "choose", "zeta", "besseli", "besselk"}
+_SPECIAL = _GROWING | {"erf", "erfc", "normcdf"}
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
     ast.Div: operator.truediv,
     ast.USub: operator.neg,
     ast.UAdd: operator.pos,
@@ -72,6 +75,13 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.GtE: sp.Ge,
     ast.Eq: sp.Eq,
     ast.NotEq: sp.Ne,
+}
+_AS_TYPED: dict[type, Callable[..., Any]] = {
+    ast.Add: lambda a, b: sp.Add(a, b, evaluate=False),
+    ast.Sub: lambda a, b: sp.Add(a, sp.Mul(-1, b, evaluate=False), evaluate=False),
+    ast.Mult: lambda a, b: sp.Mul(a, b, evaluate=False),
+    ast.Div: lambda a, b: sp.Mul(a, sp.Pow(b, -1, evaluate=False), evaluate=False),
+    ast.Pow: lambda a, b: sp.Pow(a, b, evaluate=False),
 }
 _NAME = re.compile(r"(?<![\w.])[^\W\d]\w*")
 _KEYWORDS = {"and", "or", "not", "True", "False"}
@@ -115,15 +125,17 @@ def _syntax_tree(text: str) -> ast.expr:
         tree = ast.parse(source, mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         raise ValueError(f"Cannot read {text!r}: look for a missing or extra operator.") from None
-    level: list[tuple[ast.AST, int, int]] = [(tree, 0, 0)]
-    for node, depth, calls in level:
+    level: list[tuple[ast.AST, int, int, int]] = [(tree, 0, 0, 0)]
+    for node, depth, calls, special in level:
         calls += isinstance(node, ast.Call) or isinstance(getattr(node, "op", None), ast.Pow)
-        if depth > MAX_DEPTH or calls > MAX_CALLS:
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
+            special += spelled_out(node.func.id[1:]).lower() in _SPECIAL
+        if depth > MAX_DEPTH or calls > MAX_CALLS or special > MAX_SPECIAL:
             raise ValueError(
                 f"The formula is nested too deep: the limits are {MAX_DEPTH} operations, "
-                f"and {MAX_CALLS} functions or powers."
+                f"{MAX_CALLS} functions or powers, and {MAX_SPECIAL} special functions like gamma."
             )
-        level += [(child, depth + 1, calls) for child in ast.iter_child_nodes(node)]
+        level += [(child, depth + 1, calls, special) for child in ast.iter_child_nodes(node)]
     return tree
 
 
@@ -145,6 +157,13 @@ def _power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
     if constant.is_Rational and bits * abs(constant) > MAX_BITS:
         raise ValueError("A power in the formula is too large to work with.")
     return base**exponent
+
+
+def _restricted(*formulas: sp.Basic) -> set[sp.Expr]:
+    """What stands under a root or a logarithm, and might be negative."""
+    parts = sp.Tuple(*formulas).atoms(sp.Pow, sp.log)
+    inside = {p.args[0] for p in parts if not p.is_Pow or (p.exp.is_Rational and p.exp.q > 1)}
+    return {z for z in inside if not (z.is_number or (z.is_Symbol and z.is_positive))}
 
 
 @dataclass(frozen=True)
@@ -172,12 +191,8 @@ class _Reader:
                 return _exact(value)
             case ast.Name(name):
                 return self.name(name[1:])
-            case ast.BinOp(left, ast.Pow(), right):
-                return _power(read(left), read(right))
-            case ast.BinOp(left, ast.Mult(), right):
-                return _as_factor(read(left)) * _as_factor(read(right))
-            case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
-                return _OPERATORS[type(op)](read(left), read(right))
+            case ast.BinOp(left, op, right) if type(op) in {*_OPERATORS, ast.Pow}:
+                return self.combine(type(op), read(left), read(right))
             case ast.UnaryOp(sign, operand):
                 return _OPERATORS[type(sign)](read(operand))
             case ast.BoolOp(join, values):
@@ -192,6 +207,15 @@ class _Reader:
             case ast.Call(ast.Name(name), arguments, []):
                 return self.call(spelled_out(name[1:]), arguments)
         raise TypeError
+
+    def combine(self, op: type, a: Any, b: Any) -> Any:
+        if op is ast.Mult:
+            a, b = _as_factor(a), _as_factor(b)
+        value = _power(a, b) if op is ast.Pow else _OPERATORS[op](a, b)
+        # An answer is undefined wherever a root or logarithm in it is, even one that cancels.
+        if self.columns and op in _AS_TYPED and _restricted(a, b) - _restricted(value):
+            return _AS_TYPED[op](a, b)
+        return value
 
     def column(self, name: str) -> sp.Symbol:
         return self.symbols.get(name, sp.Symbol(name, real=True))

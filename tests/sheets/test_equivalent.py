@@ -289,6 +289,26 @@ def test_the_sample_in_the_reason_really_shows_the_difference():
     assert f"gives {(first + second) / 2:g}, where the right one gives 0." in reason
 
 
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "sqrt(xbar)^2",
+        "sqrt(xbar)*sqrt(xbar)",
+        "2*xbar^1.5/sqrt(xbar)/2",
+        "xbar + log(xbar) - log(xbar)",
+    ],
+)
+def test_a_root_or_logarithm_that_cancels_still_needs_a_positive_number(answer):
+    assert mle.equivalent(answer, "xbar", *RATE)
+    assert not mle.equivalent(answer, "xbar", *NORMAL)
+
+
+@pytest.mark.parametrize("function", ["gamma", "Γ", "normcdf"])
+def test_a_nest_of_special_functions_is_refused(function):
+    with pytest.raises(ValueError, match="nested too deep"):
+        mle.equivalent(f"{function}(" * 10 + "xbar" + ")" * 10, "xbar", *RATE)
+
+
 def test_a_reference_that_is_never_defined_is_an_error():
     with pytest.raises(ValueError, match="undefined on every sample"):
         mle.equivalent("1", "log(p - 2)", *COIN)
