@@ -131,7 +131,8 @@ class _Trial:
             for row in doubtful:
                 points = self.points(values, row)
                 outcome = self.settle(points, tame=row % ROWS < TAME)
-                if outcome == "differ":
+                ordinary = 3 < n < 12 and row % ROWS < TAME and _ordinary(points[0])
+                if outcome == "differ" or (outcome == "indeterminate" and ordinary):
                     return points
                 passed += outcome == "agree"
                 unanswered = unanswered or points * (outcome == "indeterminate")
@@ -234,6 +235,12 @@ class _Trial:
         if not mp.isfinite(mine):
             return f"{start} is {'zero or ' * (self.up_to == 'factor')}undefined."
         return f"{start} {verb} {mine_text}, where the right one {verb} {right_text}."
+
+
+def _ordinary(point: Point) -> bool:
+    """Whether there is no tie and no whole number, which might make 0/0 an accident."""
+    values = np.hstack([[], *(value for name, value in point.items() if name != "n")])
+    return bool(np.all(values % 1)) and len(set(values)) == len(values)
 
 
 def _some(chosen: Any, count: int) -> list[int]:

@@ -309,6 +309,12 @@ def test_a_nest_of_special_functions_is_refused(function):
         mle.equivalent(f"{function}(" * 10 + "xbar" + ")" * 10, "xbar", *RATE)
 
 
+def test_a_formula_cannot_hide_behind_zero_over_zero_where_it_is_wrong():
+    answer = "2*xbar*max(xbar, 0)/max(2*xbar, 0)"
+    assert mle.equivalent(answer, "max(xbar, 0)", *RATE)
+    assert not mle.equivalent(answer, "max(xbar, 0)", *NORMAL)
+
+
 def test_a_reference_that_is_never_defined_is_an_error():
     with pytest.raises(ValueError, match="undefined on every sample"):
         mle.equivalent("1", "log(p - 2)", *COIN)
