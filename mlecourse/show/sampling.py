@@ -165,7 +165,10 @@ def _frame_estimates(ax: Any, simulation: Simulation, name: str, scale: Scale) -
     also = np.append(truth, truth + simulation.asymptotic_se[name] * np.array([-2.5, 2.5]))
     ax.axvline(float(scale(truth)), color=BLACK, lw=1, label="truth")
     ax.set(xlim=scale(_limits(_estimates(simulation, name), also)), ylim=(0, 1.1))
-    ax.set(xlabel=f"MLE of {maths(simulation.model.symbols[name])}", ylabel="height, relative to the tallest")
+    ax.set(
+        xlabel=f"MLE of {maths(simulation.model.symbols[name])}",
+        ylabel="height, relative to the tallest",
+    )
 
 
 def _draw_estimates(ax: Any, simulation: Simulation, name: str, scale: Scale) -> None:
