@@ -224,7 +224,7 @@ class _Reader:
         if name in self.columns:
             if self.indices:
                 return indexed(self.column(name), self.indices[-1])
-            raise ValueError(f"{name} is a whole sample: use {name}bar, or {name}[i] in a Sum.")
+            raise ValueError(f"{name} is a whole sample: use {name}bar, or put it in sum(...).")
         sample = {c + k: statistic(c, k) for c in self.columns for k in STATISTICS}
         sample |= {"n": n} if self.columns else {}
         names = {**CONSTANTS, **sample, **self.symbols, **{k.name: k for k in self.indices}}

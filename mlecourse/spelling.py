@@ -29,6 +29,7 @@ def _check_typing(source: str) -> None:
             )
     slips = {
         r"[\\{}$]": "Type plain text, not LaTeX: a/b, x^2, sqrt(x), with round brackets.",
+        r"\bnorm\.cdf\b": "Write normcdf(z) for the standard normal distribution function.",
         r"!(?!=)": "Write factorial(x) for x!.",
         r"(?<![<>=!])=(?!=)": "Give only the right-hand side, without '='.",
         r"[#%;'\"?@:]": "A formula cannot contain the sign {}",

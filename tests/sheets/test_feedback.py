@@ -77,6 +77,7 @@ def test_a_models_known_constant_may_be_typed_as_its_name_or_its_value():
         ("nmu", "Did you mean n*mu?"),
         ("sigma2", "Did you mean sigma^2?"),
         ("sgima", "Did you mean sigma?"),
+        ("norm.cdf(mu)", "normcdf(z)"),
         ("log sigma", "bracket is missing"),
         ("(mu + 1", "brackets do not match"),
         ("|xbar|", "abs(x)"),
@@ -184,6 +185,9 @@ def test_functions_are_tried_on_many_inputs():
     assert tried(lambda x: x.var(ddof=1)).mistake == "n - 1 for n"
     assert "With the inputs" in tried(lambda x: x.var() * (x[0] > 0)).message
     assert "ZeroDivisionError" in tried(lambda x: 1 / 0).message
+    assert "a power is **" in tried(lambda x: x ^ 2).message
+    assert "must return numbers" in tried(lambda x: "3 to 7").message
+    assert "is 4 and should be 1" in tried(lambda x: x**2).message
     assert "returns nothing" in tried(lambda x: None).message
     assert "function itself" in tried(0.5).message
 

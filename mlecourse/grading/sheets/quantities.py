@@ -86,7 +86,7 @@ class Number(Question):
         off = [str(k) for k, (mine, right) in pairs if not self._is([mine], [right])]
         if len(off) < len(answer):
             return "", f"Check number {' and '.join(off)}: the rest is right."
-        return "", "That is not the value. Check each step, and that you used this sheet's data."
+        return "", "That is not the value. Check each step, and any data that you used."
 
 
 def _mistaken(right: list[float], n: int | None) -> Iterator[tuple[str, list[float]]]:
@@ -136,8 +136,14 @@ class Function(Question):
                 raise ValueError("Your function returns nothing. Does it end with return?")
             if isinstance(result, dict):
                 problem = str(result.get("error"))[:300]
+                if "bitwise_xor" in problem or "for ^:" in problem:
+                    problem += " (In Python a power is **, not ^.)"
                 raise ValueError(f"With the inputs {_inputs(inputs)}, it stops with {problem}")
-        mine, right = [read_numbers(result) for result in answer], results(self.answer)
+        try:
+            mine = [read_numbers(result) for result in answer]
+        except ValueError:
+            raise ValueError("Your function must return numbers, and nothing else.") from None
+        right = results(self.answer)
         failed = [k for k in range(len(trials)) if not self._is(mine[k], right[k])]
         if not failed:
             return None
@@ -150,6 +156,9 @@ class Function(Question):
             if all(self._is(a[:8], values) for a, (_, values) in zip(mine, same, strict=True)):
                 return same[0][0], mistakes.ADVICE[same[0][0]]
         k = min(failed, key=lambda k: len(str(trials[k])))
+        if len(mine[k]) != len(right[k]):
+            counts = f"{len(mine[k])} and should be {len(right[k])}"
+            return "", f"The number of values that your function returns is {counts}."
         return "", (
             f"With the inputs `{_inputs(trials[k])}` your function returns "
             f"`{as_typed(mine[k])}`, where the right one returns `{as_typed(right[k])}`."

@@ -106,7 +106,8 @@ def _plain(value: Any) -> Any:
         if len(value) > MOST_VALUES:
             raise ValueError(f"an answer can hold at most {MOST_VALUES} values")
         return [_plain(item) for item in (value.values() if isinstance(value, Mapping) else value)]
-    raise TypeError(f"an answer is text, numbers or a function, not a {type(value).__name__}")
+    kind, advice = type(value).__name__, ": hand in its .estimate" * hasattr(value, "estimate")
+    raise TypeError(f"an answer is text, numbers or a function, not a {kind}{advice}")
 
 
 def pack_input(value: Any) -> Any:
