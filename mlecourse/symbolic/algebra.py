@@ -159,7 +159,9 @@ def tidy(expr: sp.Expr, sign: Sign) -> sp.Expr:
     if expr.is_Atom or isinstance(expr, sp.Piecewise | sp.Max | sp.Min):
         return expr
     inner = {f: f.func(tidy(f.args[0], sign)) for f in expr.atoms(sp.log) if size(f) > 5}
-    inner |= {p: tidy(p.base, sign) ** p.exp for p in expr.atoms(sp.Pow) if not p.exp.is_Integer}
+    for root in (p for p in expr.atoms(sp.Pow) if not p.exp.is_Integer):
+        number, rest = tidy(root.base, sign).primitive()  # √(4a + 4b) is 2√(a + b)
+        inner[root] = number**root.exp * rest**root.exp if root.exp.is_Rational else root
     expr = expr.xreplace(inner)
     forms = [factored(expr), _rational(expr, sp.factor_terms), expr]
     if size(forms[0]) < 60:

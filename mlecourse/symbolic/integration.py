@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import reduce
 from itertools import pairwise
 
 import numpy as np
@@ -42,6 +43,9 @@ def expected_value(term: sp.Expr, model: Model, needs: Needs) -> sp.Expr:
     total = total.xreplace({f: sp.expand_log(f) for f in total.atoms(sp.log)})
     total = total.replace(sp.gamma, lambda z: sp.gamma(expanded(z)))
     shifted = {f: sp.expand_func(f) for f in total.atoms(sp.gamma, sp.beta, sp.polygamma)}
+    if size(factored(total)) > 80:  # too long to cancel at one go, but its terms may cancel in turn
+        stepwise = reduce(lambda a, b: factored(a + factored(b)), sp.Add.make_args(total)[:30], 0)
+        total = min(total, stepwise + sp.Add(*sp.Add.make_args(total)[30:]), key=size)
     return min(factored(total), factored(total.xreplace(shifted)), key=size)
 
 
@@ -246,10 +250,11 @@ def _table(
         if r == -1:
             return sp.gamma(z) * sp.gamma(_D + 1) / sp.gamma(z + _D + 1) / c, [z, _D + 1]
         if c == 1 and whole:  # put v = 1 + r·u, and expand (v - 1)^(s - 1)
+            top = factored(1 + r)
             parts = (
                 sp.binomial(s - 1, k - 1)
                 * (-1) ** (s - k)
-                * (sp.log(1 + r) if d + k == 0 else ((1 + r) ** (_D + k) - 1) / (_D + k))
+                * (sp.log(top) if d + k == 0 else (top ** (_D + k) - 1) / (_D + k))
                 for k in range(1, s + 1)
             )
             return sp.Add(*parts) / r**s, []

@@ -19,6 +19,7 @@ from .labels import L, call, marked, partial
 from .lines import Label, Line, Say, Show, inline
 from .maximum import maximum
 from .precision import delta_method, read_function
+from .solving import at_ends
 from .statistics import depends, log_density, put
 from .steps import Step, Worked
 from .trials import evaluate, trials
@@ -106,6 +107,8 @@ def _maximised(model: Model, tau: sp.Expr, eta: sp.Symbol, transformed: sp.Expr)
         return Step.of(new, title, [*lines, Say("Its maximum is not unique.")])
     lines.append(Say("Maximising it, as in step 4 of any derivation, gives"))
     lines.append(Show(marked(eta), "=", written(direct, new)))
+    if (ends := sum(at_ends(new, maximum(new)), Say(""))).text:
+        lines.append(ends)
     return Step.of(new, title, lines, public(direct, new))
 
 

@@ -74,7 +74,8 @@ class Reason:
         return self._monotone("negative", "falls", "smallest", self.estimate.lower)
 
     def _monotone(self, sign: str, trend: str, best: str, bounds: tuple) -> Iterator[Line]:
-        words = self._opening(f"The score for @ is always {sign},")
+        when = "wherever the likelihood is not zero" if self.model.moving else "everywhere"
+        words = self._opening(f"The score for @ is {sign} {when},")
         words += Say(f"so the likelihood {trend} as @ grows.", self.theta)
         if not bounds:
             yield words + Say(f"No value in @ is the {best}, so there is no maximum.", self.allowed)

@@ -87,11 +87,11 @@ def _boundary(model: Model, found: Maximum) -> Iterator[Line]:
             words += Say("for @", Listed(roots))
         words += Say("is positive below its root and negative above it. So @ climbs to the", ELL)
         words += Say("root and then falls, and no value nearer an end of the range does better.")
-    if (words := sum(_at_ends(model, found), words)).text:
+    if (words := sum(at_ends(model, found), words)).text:
         yield words
 
 
-def _at_ends(model: Model, found: Maximum) -> Iterator[Say]:
+def at_ends(model: Model, found: Maximum) -> Iterator[Say]:
     """When the formulas reach or pass an end of the range, and whether there is an MLE then."""
     samples, x, explained = trials(model), model.variable, np.False_
     for closed in (True, False):

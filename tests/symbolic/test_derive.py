@@ -179,3 +179,8 @@ def test_output_is_the_same_under_every_hash_seed():
         for seed in "12"
     }
     assert len(outputs) == 1
+
+
+def test_an_integral_in_many_pieces_is_brought_together():
+    information = mle.derive(mle.Model("(1 + a*x)/2", {"a": "[-1, 1]"}, "[-1, 1]")).information
+    assert sp.count_ops(information[0]) < 15  # n (log((1 + a)/(1 - a)) - 2a) / (2a³)
