@@ -8,6 +8,8 @@ import numpy as np
 import sympy as sp
 from scipy import special
 
+from .notation import OrderStatistic
+
 Values = Mapping[str, Any]
 
 
@@ -15,7 +17,15 @@ def _fold(ufunc: Callable[..., Any]) -> Callable[..., Any]:
     return lambda *arguments: reduce(ufunc, arguments)
 
 
+def ranked(values: Any, rank: Any) -> Any:
+    """The value of some rank along the last axis. Rank 2.5 is halfway from the 2nd to the 3rd."""
+    k = np.ravel(rank)[0] - 1
+    neighbours = np.sort(values, axis=-1)[..., [int(np.floor(k)), int(np.ceil(k))]]
+    return neighbours.mean(axis=-1, keepdims=True)
+
+
 UFUNCS: dict[type, Callable[..., Any]] = {
+    OrderStatistic: ranked,
     sp.Add: _fold(np.add),
     sp.Mul: _fold(np.multiply),
     sp.Pow: np.power,

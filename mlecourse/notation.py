@@ -21,3 +21,9 @@ def total(term: sp.Expr) -> sp.Sum:
 def statistic(column: str, kind: str) -> sp.Symbol:
     """xbar, xmin, xmax or xmedian, for the column x."""
     return sp.Symbol(column + kind, real=True)
+
+
+class OrderStatistic(sp.Function):
+    """OrderStatistic(y/x, k) is the kth smallest of the y[i]/x[i]."""
+
+    is_real = True

@@ -11,7 +11,7 @@ from typing import Any
 
 import sympy as sp
 
-from .notation import STATISTICS, i, indexed, n, statistic, total
+from .notation import STATISTICS, OrderStatistic, i, indexed, n, statistic, total
 from .spelling import spelled_out, suggestion, tidied
 
 MAX_CHARACTERS = 4000
@@ -84,6 +84,7 @@ _AS_TYPED: dict[type, Callable[..., Any]] = {
     ast.Pow: lambda a, b: sp.Pow(a, b, evaluate=False),
 }
 _NAME = re.compile(r"(?<![\w.])[^\W\d]\w*")
+_RANKS = {"min": sp.S.One, "median": (n + 1) / 2, "max": n}
 _KEYWORDS = {"and", "or", "not", "True", "False"}
 
 
@@ -253,6 +254,8 @@ class _Reader:
                 return statistic(column[1:], function)
             case [ast.Name(column)] if column[1:] in self.columns and function == "len":
                 return n
+            case [term] if self.columns and function in _RANKS:
+                return self.ranked(term, _RANKS[function])
         if function not in FUNCTIONS:
             if name in self.columns:
                 raise ValueError(f"Write {name}[i], with square brackets, or {name}[i]*(...).")
@@ -275,6 +278,15 @@ class _Reader:
         if self.columns and (build in (sp.Max, sp.Min) or (lone and arguments[0].free_symbols)):
             return build(*arguments, evaluate=False)
         return build(*arguments)
+
+    def ranked(self, node: ast.expr, rank: sp.Expr) -> sp.Expr:
+        """max(abs(x)) and its like: an order statistic of a formula in each observation."""
+        index = sp.Symbol("i")  # not the i of any sum inside
+        term = _Reader(self.symbols, self.columns, (*self.indices, index)).read(node)
+        bare = term.xreplace({indexed(x, index): x for x in map(self.column, self.columns)})
+        if bare.has(index):
+            raise TypeError
+        return term if bare == term else OrderStatistic(bare, rank)
 
     def over_sample(self, function: str, nodes: list[ast.expr]) -> sp.Expr:
         if len(self.indices) >= MAX_SUMS:

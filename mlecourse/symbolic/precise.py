@@ -9,6 +9,8 @@ from typing import Any
 import mpmath
 import sympy as sp
 
+from ..notation import OrderStatistic
+
 mp = mpmath.mp.clone()
 mp.dps = 80
 NOISE = mp.mpf(10) ** -70  # a sum this small beside its terms is zero
@@ -53,10 +55,10 @@ class Precise:
         self.values: dict[str, Any] = {"n": mp.mpf(n)}
         for name, value in point.items():
             if isinstance(value, list):
-                self.values[name] = column = [mp.mpf(x) for x in value]
+                self.values[name] = column = [mp.mpf(str(x)) for x in value]
                 self.values |= {name + kind: of(column) for kind, of in _STATISTICS.items()}
             else:
-                self.values[name] = mp.mpf(value)
+                self.values[name] = mp.mpf(str(value))  # as printed, so that 0.1 + 0.2 is 0.3
         self.rounded = self.singular = False
         self._spare = 5000  # operations
         self._known: dict[sp.Basic, Any] = {}
@@ -91,6 +93,14 @@ class Precise:
         if isinstance(expr, sp.Indexed):
             column, k = self.values[expr.base.name], self(expr.indices[0], indices)
             return column[int(k) - 1] if mp.isint(k) and 1 <= k <= len(column) else mp.nan
+        if isinstance(expr, OrderStatistic):
+            columns = {k: v for k, v in self.values.items() if isinstance(v, list)}
+            rows = (
+                dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
+            )
+            terms = sorted(self(expr.args[0], {**indices, **row}) for row in rows)
+            k = self(expr.args[1], indices) - 1
+            return (terms[int(mp.floor(k))] + terms[int(mp.ceil(k))]) / 2
         if isinstance(expr, sp.Piecewise):
             pieces = (piece for piece, condition in expr.args if self(condition, indices))
             return self(next(pieces, sp.I), indices)

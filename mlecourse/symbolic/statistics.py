@@ -34,21 +34,7 @@ class Indicator(sp.Function):
         return sp.S.Zero  # everywhere but at the jump
 
 
-class OrderStatistic(sp.Function):
-    """OrderStatistic(y/x, k) is the kth smallest of the y[i]/x[i]."""
-
-    is_real = True
-
-
-def ranked(values: Any, rank: Any) -> Any:
-    """The value of some rank along the last axis. Rank 2.5 is halfway from the 2nd to the 3rd."""
-    k = np.ravel(rank)[0] - 1
-    neighbours = np.sort(values, axis=-1)[..., [int(np.floor(k)), int(np.ceil(k))]]
-    return neighbours.mean(axis=-1, keepdims=True)
-
-
 UFUNCS[Indicator] = lambda holds: 1.0 * holds
-UFUNCS[OrderStatistic] = ranked
 
 
 class Statistic(sp.Symbol):

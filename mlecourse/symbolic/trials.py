@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from ..compute import Values, compute
+from ..compute import Values, compute, ranked
 from ..model import Model
 from ..ranges import read_range
-from .statistics import Statistic, columns, depends, domain, ranked
+from .statistics import Statistic, columns, depends, domain
 
 ROUNDING = 1e-9
 

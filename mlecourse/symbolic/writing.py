@@ -12,10 +12,10 @@ from sympy.functions.elementary.piecewise import ExprCondPair
 from .. import notation
 from ..logarithm import Sign
 from ..model import Model
-from ..notation import i, indexed, n
+from ..notation import OrderStatistic, i, indexed, n
 from .algebra import expanded, oriented, size, tidy
 from .labels import marked
-from .statistics import Indicator, OrderStatistic, Statistic, columns, log_density, put, statistic
+from .statistics import Indicator, Statistic, columns, log_density, put, statistic
 from .trials import trials
 
 _RANKS = {sp.S.One: "min", n: "max", (n + 1) / 2: "median"}

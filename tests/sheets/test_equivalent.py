@@ -333,3 +333,26 @@ def test_expanding_changes_nothing_and_one_part_in_ten_thousand_does(formula):
     expanded = sp.expand(mle.equivalent(reference, reference, *NORMAL).answer)
     assert mle.equivalent(expanded, reference, *NORMAL)
     assert not mle.equivalent(expanded * 1.0001, reference, *NORMAL)
+
+
+@pytest.mark.parametrize(
+    ("answer", "reference", "right"),
+    [
+        ("max(abs(x))", "max(-xmin, xmax)", True),
+        ("max(abs(x[i]))", "max(-xmin, xmax)", True),
+        ("max(abs(x))", "xmax", False),
+        ("min(x - mean(x))", "xmin - xbar", True),
+        ("median(2*x)", "2*xmedian", True),
+        ("median(x^2)", "xmedian^2", False),
+        ("sum(x / max(exp(x)))", "n*xbar*exp(-xmax)", True),
+    ],
+)
+def test_order_statistics_of_a_formula(answer, reference, right):
+    outcome = mle.equivalent(answer, reference, {"theta": "(0, oo)"})
+    assert bool(outcome) == right and "Read as" in outcome._repr_markdown_()
+
+
+def test_a_counterexample_shows_no_rounding_noise():
+    score = "n/p - (sum(x) - n)/(1 - p)"
+    outcome = mle.equivalent("n/p - (sum(x) - 1)/(1 - p)", score, {"p": "(0, 1)"}, "{1, 2, ...}")
+    assert not outcome and "e-" not in outcome.reason
