@@ -104,6 +104,12 @@ def read_values(
     return found
 
 
+def named(model: Model, values: Any) -> dict[str, Any]:
+    """Values in the model's order, by name. A vector gives plain floats."""
+    vector = isinstance(values, np.ndarray) and values.ndim == 1
+    return dict(zip(model.params, values.tolist() if vector else values, strict=True))
+
+
 def position(model: Model, name: str) -> int:
     """A parameter's place in the model's order."""
     if name not in model.params:
@@ -178,7 +184,8 @@ def _column(name: str, given: Any, largest: int = _MAX_COPIED) -> np.ndarray:
         text = np.array([isinstance(value, str | bytes) for value in raw])
         _refuse(text, given, f"{name} holds text, not a number,")
     column = _floats(raw, largest)
-    _refuse(~np.isfinite(column), given, f"{name} is missing or not a finite number")
+    if raw.dtype.kind not in "biu" or hasattr(raw, "mask"):
+        _refuse(~np.isfinite(column), given, f"{name} is missing or not a finite number")
     return column
 
 
@@ -196,11 +203,24 @@ def _fixed_support(model: Model) -> Range:
     return Range(low, high, *closed, support.integer)
 
 
+@lru_cache(maxsize=256)
+def _limits(model: Model) -> tuple[float, float]:
+    """The least and greatest float in that support, or NaN if a column moves an end."""
+    support = _fixed_support(model)
+    if any(symbol.name in model.covariates for symbol in support.free_symbols):
+        return np.nan, np.nan
+    ends = np.array(support.ends(model.known))
+    reached = np.isinf(ends) | [support.closed_low, support.closed_high]
+    low, high = np.where(reached, ends, np.nextafter(ends, [np.inf, -np.inf]))
+    return low, high
+
+
 def _outside(model: Model, x: np.ndarray, columns: Mapping[str, Any]) -> np.ndarray | None:
     """Which values no parameter can bring into the support, or None if there are none."""
     support = _fixed_support(model)
-    numeric = support.low.is_Number and support.high.is_Number and not support.integer
-    if numeric and float(support.low) < x.min() and x.max() < float(support.high):
+    low, high = _limits(model)
+    within = (low == -np.inf or low <= x.min()) and (high == np.inf or x.max() <= high)
+    if within and (not support.integer or (np.floor(x) == x).all()):
         return None
     inside = support.contains(x, {**model.known, **columns})
     return None if inside.all() else ~inside

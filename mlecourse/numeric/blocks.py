@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from ..compute import compute
+from ..data import named
 from ..model import Model
 from . import functions as fn
 from .integrals import half_line
@@ -22,13 +23,36 @@ def pick(array: Any, rows: Any) -> Any:
     return array[rows] if array is not None and array.ndim == 2 else array
 
 
+def tallied(x: np.ndarray, integer: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Each data set's distinct values and their counts. Those that pad a short row count 0."""
+    low, high, sets = x.min(), x.max(), np.atleast_2d(x)
+    if integer and high - low < x.shape[-1] / min(len(sets), 2):  # one short run serves them all
+        cells, values = np.empty(sets.shape, np.intp), np.arange(int(high - low) + 1) + low
+        np.subtract(sets, low, out=cells, casting="unsafe")
+    else:
+        sets = np.sort(sets)
+        cells = np.cumsum(np.diff(sets, prepend=sets[:, :1]) > 0, axis=1)
+        values = sets[:, -1:].repeat(cells.max() + 1, axis=1)
+        np.put_along_axis(values, cells, sets, axis=1)
+    width = values.shape[-1]
+    cells[1:] += width * np.arange(1, len(sets))[:, None]
+    counts = np.bincount(cells.ravel(), minlength=width * len(sets)).reshape(-1, width)
+    seen = counts.any(axis=0)
+    values, counts = values.compress(seen, -1), counts.compress(seen, -1).astype(float)
+    return (values, counts) if x.ndim == 2 else (values.ravel(), counts[0])
+
+
 def designs_of(model: Model, kernel: Kernel, columns: Columns) -> list[np.ndarray]:
     """Each linear predictor's design matrix, transposed."""
-    values, size = {**model.known, **columns}, columns[model.variable].shape[-1]
+    values: dict[str, Any] = {**model.known, **columns}
+    size = columns[model.variable].shape[-1]
     designs = [np.empty((len(terms), size)) for terms in kernel.predictors]
     for design, terms in zip(designs, kernel.predictors, strict=True):
         for row, (_, column) in zip(design, terms, strict=True):
-            row[:] = compute(column, values)
+            if column.is_Symbol or column == 1:  # most are, and these need no computing
+                row[:] = values[column.name] if column.is_Symbol else 1
+            else:
+                row[:] = compute(column, values)
     return designs
 
 
@@ -38,7 +62,9 @@ class Block:
     def __init__(self, model: Model, kernel: Kernel, columns: Columns, weights: Any) -> None:
         self.model, self.kernel, self.columns, self.weights = model, kernel, columns, weights
         self.size = columns[model.variable].shape[-1]
-        self.places = [np.array([k for k, _ in terms]) for terms in kernel.predictors]
+        self.terms = 1 if kernel.reduced else self.size  # in one evaluation
+        self.points_at_once = max(1, BLOCK // self.terms)
+        self.places = kernel.places
         self.basis: np.ndarray | None = None
         self.frugal = False
         self._designs: Any = None
@@ -49,9 +75,8 @@ class Block:
             return self._designs
         plain = whitened = designs_of(self.model, self.kernel, self.columns)
         if self.basis is not None:
-            whitened = [
-                self.basis[at][:, at].T @ x for at, x in zip(self.places, plain, strict=True)
-            ]
+            pairs = zip(self.places, plain, strict=True)
+            whitened = [self.basis[at][:, at].T @ x for at, x in pairs]
         self._designs = plain, whitened
         return plain, whitened
 
@@ -59,24 +84,20 @@ class Block:
         """Let go of the designs. For many rows, building them anew is faster than keeping them."""
         self._designs = None if self.frugal else self._designs
 
-    @property
-    def points_at_once(self) -> int:
-        return BLOCK if self.kernel.reduced else max(1, BLOCK // self.size)
-
     @cached_property
     def prepared(self) -> list[Any]:
         """The sufficient statistics, and the columns (log x, say) that θ does not change."""
         weights = self.weights
-        count = (
-            np.float64(self.size) if weights is None else weights.sum(-1, keepdims=weights.ndim > 1)
-        )
+        count = np.float64(self.size) if weights is None else fn.total(weights, None)
         return self.kernel.prepare(*self.columns.values(), weights, count)
 
     def _inputs(self, theta: np.ndarray, epsilon: float) -> list[Any]:
         """A lone point goes in as plain numbers, which is ten times faster than arrays of one."""
         points = theta[0] if len(theta) == 1 else theta
-        etas = [points[..., at] @ x for at, x in zip(self.places, self.designs()[0], strict=True)]
-        return [*(points if len(theta) == 1 else theta.T[..., None]), np.float64(epsilon), *etas]
+        inputs = [*(points if len(theta) == 1 else theta.T[..., None]), np.float64(epsilon)]
+        for j, at in enumerate(self.places):
+            inputs.append(points[..., at] @ self.designs()[0][j])
+        return inputs
 
     def outputs(self, want: str, theta: np.ndarray, rows: Any, epsilon: float) -> list[Any]:
         fixed = self.prepared if rows is None else [pick(a, rows) for a in self.prepared]
@@ -87,31 +108,32 @@ class Block:
         columns = (pick(column, rows) for column in self.columns.values())
         return self.kernel.each(*self._inputs(theta, 0), *columns)
 
-    def inner_designs(self) -> list[tuple[Any, Any]]:
-        """For each inner variable, the parameters in it and, for a predictor, its design."""
-        predictors = list(zip(self.places, self.designs()[1], strict=True))
-        return predictors + [(np.array([k]), None) for k in self.kernel.direct]
-
     def summed(self, terms: list[Any], rows: Any) -> list[Any]:
         """Row-by-row terms in the form that `outputs` gives them."""
         kernel, weights = self.kernel, pick(self.weights, rows)
         count = len(kernel.predictors)
         first = [count, *range(count + len(kernel.direct)), *(j for j, _ in kernel.pairs)]
         terms = [term + np.zeros(self.size) for term in terms]
-        return [
-            t if j < count else fn.total(t, weights) for j, t in zip(first, terms, strict=False)
-        ]
+        pairs = zip(first, terms, strict=False)
+        return [term if j < count else fn.total(term, weights) for j, term in pairs]
 
     def add(self, outputs: list[Any], rows: Any, out: np.ndarray) -> None:
         """Add outputs into `out`, whose rows hold the value, the score and the flat Hessian."""
-        if len(outputs) == 1 or not self.places:
-            terms = outputs if len(outputs) == 1 else self.kernel.unfolded(outputs)
-            columns = np.empty((len(terms), len(out), 1))
-            for k, term in enumerate(terms):
-                columns[k] = term
-            out += columns[:, :, 0].T
-            return
-        p, inner, weights = len(self.model.params), self.inner_designs(), pick(self.weights, rows)
+        if len(outputs) == 1:
+            out += outputs[0]
+        elif self.places:
+            self._add_by_designs(outputs, rows, out)
+        elif len(out) == 1 and rows is None:
+            out += self.kernel.unfolded(outputs)
+        else:
+            for k, term in enumerate(self.kernel.unfolded(outputs)):
+                out[:, k : k + 1] += term
+
+    def _add_by_designs(self, outputs: list[Any], rows: Any, out: np.ndarray) -> None:
+        """The chain rule, from linear predictors to their coefficients."""
+        p, weights = len(self.model.params), pick(self.weights, rows)
+        inner: list[Any] = list(zip(self.places, self.designs()[1], strict=True))
+        inner += [(np.array([k]), None) for k in self.kernel.direct]
         score, hessian = out[:, 1 : p + 1], out[:, p + 1 :]
 
         def weighted(term: Any) -> Any:
@@ -141,14 +163,10 @@ class TailBlock(Block):
 
     def __init__(self, model: Model, columns: Columns, weights: Any, nodes: int) -> None:
         self.stretched = model.support.high.has(*model.theta) and not model.support.integer
-        super().__init__(
-            model, kernel_of(model, model.logpdf, True, False, self.stretched), columns, weights
-        )
-        self.nodes = nodes
-
-    @property
-    def points_at_once(self) -> int:
-        return max(1, BLOCK // (self.size * self.nodes))
+        kernel = kernel_of(model, model.logpdf, True, False, self.stretched)
+        super().__init__(model, kernel, columns, weights)
+        self.nodes, self.terms = nodes, self.size
+        self.points_at_once = max(1, BLOCK // (self.size * nodes))
 
     def outputs(self, want: str, theta: np.ndarray, rows: Any, epsilon: float) -> list[Any]:
         if want == "slack":
@@ -160,9 +178,8 @@ class TailBlock(Block):
         inputs = [np.asarray(a)[..., None] for a in self._inputs(theta, 0)]
         columns = {name: pick(column, rows)[..., None] for name, column in self.columns.items()}
         limit, *covariates = columns.values()
-        low, high = model.support.ends(
-            dict(zip(model.params, inputs, strict=False)) | model.known | columns
-        )
+        values = named(model, inputs[: len(model.params)]) | model.known | columns
+        low, high = model.support.ends(values)
 
         def arguments(x: Any) -> list[Any]:
             return [*inputs, *([limit, *covariates, x] if self.stretched else [x, *covariates])]
@@ -196,6 +213,5 @@ def moments(kernel: Kernel, terms: list[Any], share: Any, hessian: bool = True) 
         return np.where(live, share * term, 0).sum(axis=-1)
 
     s, pairs = terms[1 : count + 1], zip(kernel.pairs, terms[count + 1 :], strict=True)
-    return [mean(term) for term in s], [
-        mean(s[j] * s[k] + (h if hessian else 0)) for (j, k), h in pairs
-    ]
+    products = [s[j] * s[k] + (h if hessian else 0) for (j, k), h in pairs]
+    return [mean(term) for term in s], [mean(term) for term in products]

@@ -1,8 +1,9 @@
 """Where each search of a batch may go: the parameters' ranges, as shortened by the data."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -13,22 +14,40 @@ from .shape import shape_of
 SOFT, OPEN, WALL = 1, 2, 4
 
 
+class Batch:
+    """A dataclass whose fields have a row for each search, and are indexed together."""
+
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+
+    def __getitem__(self, which: Any) -> Self:
+        return type(self)(*(getattr(self, name)[which] for name in self.__dataclass_fields__))
+
+    def __setitem__(self, which: Any, other: Self) -> None:
+        for name in self.__dataclass_fields__:
+            getattr(self, name)[which] = getattr(other, name)
+
+    def __len__(self) -> int:
+        return len(next(iter(vars(self).values())))
+
+    def __add__(self, other: Self) -> Self:
+        return self.joined([self, other])
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        names = cls.__dataclass_fields__
+        return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in names))
+
+    def repeat(self, times: int) -> Self:
+        return self if times == 1 else self[np.arange(len(self)).repeat(times)]
+
+
 @dataclass(frozen=True)
-class Box:
+class Box(Batch):
     """For each search: its ends and their kinds (B, 2, p), and which data set it belongs to."""
 
     ends: np.ndarray
     kinds: np.ndarray
     rows: np.ndarray
-
-    def __getitem__(self, which: Any) -> "Box":
-        return Box(self.ends[which], self.kinds[which], self.rows[which])
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def repeat(self, times: int) -> "Box":
-        return self[np.arange(len(self)).repeat(times)]
 
     @property
     def low(self) -> np.ndarray:
@@ -60,6 +79,10 @@ class Box:
         on = (theta[:, None] == self.ends) & (self.kinds & OPEN > 0)
         return (self.low <= theta) & (theta <= self.high) & ~on[:, 0] & ~on[:, 1]
 
+    def clip(self, theta: np.ndarray) -> np.ndarray:
+        """The nearest points at which derivatives exist."""
+        return np.minimum(np.maximum(theta, self.inner[:, 0]), self.inner[:, 1])
+
     def between(self, k: int, low: Any, high: Any) -> "Box":
         """The same box, with parameter k kept between two values as well."""
         ends, kinds = self.ends.copy(), self.kinds.copy()
@@ -74,16 +97,20 @@ class Box:
 
 
 @lru_cache(maxsize=256)
-def _declared(model: Model) -> tuple[np.ndarray, np.ndarray]:
+def _declared(model: Model) -> Box:
     ranges = model.params.values()
     closed = np.array([[r.closed_low, r.closed_high] for r in ranges]).T
-    return np.array([r.ends() for r in ranges]).T.copy(), np.where(closed, 0, SOFT | OPEN)
+    ends = np.array([r.ends() for r in ranges]).T.copy()
+    return Box(ends[None], np.where(closed, 0, SOFT | OPEN)[None], np.zeros(1, int))
 
 
 def box_of(model: Model, columns: dict[str, Any], censored: Any, weights: Any, count: int) -> Box:
     """The box of each of `count` data sets. With the support [0, θ], θ starts at the largest x."""
-    ends, kinds = (a[None].repeat(count, axis=0) for a in _declared(model))
-    for wall in shape_of(model).walls:
+    box, walls = _declared(model), shape_of(model).walls
+    if count == 1 and not walls:
+        return box
+    ends, kinds = box.ends.repeat(count, axis=0), box.kinds.repeat(count, axis=0)
+    for wall in walls:
         if wall.line is None:
             continue
         k, (root, slope) = wall.line.k, wall.line.root({**model.known, **columns})

@@ -1,7 +1,7 @@
 """Compares fits to the same data: by AIC and BIC, and by the likelihood ratio where they nest."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,9 +11,12 @@ from .fitting import Fit
 from .hypotheses import HALVED, NO_MIXTURE, NO_THEORY, Test, judged
 from .integrals import distributions
 from .likelihood import Likelihood
-from .newton import PEAK
 from .notes import irregular
-from .rough import ascend, best
+from .rough import ascend
+from .runs import (
+    PEAK,
+    best,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -75,10 +78,8 @@ def compare(*fits: Fit, **named: Fit) -> Comparison:
         raise ValueError("Give two or more results of `fit`.")
     first, *others = named.values()
     for fit in others:
-        if not (
-            np.array_equal(fit.likelihood.x, first.likelihood.x)
-            and np.array_equal(fit.likelihood.censored, first.likelihood.censored)
-        ):
+        a, b = fit.likelihood, first.likelihood
+        if not (np.array_equal(a.x, b.x) and np.array_equal(a.censored, b.censored)):
             raise ValueError(
                 "Fits can be compared only on the same values of the response, in the same order."
             )
@@ -89,15 +90,9 @@ def compare(*fits: Fit, **named: Fit) -> Comparison:
     tests = {}
     for name, big in named.items():
         for inner, small in sorted(named.items(), key=lambda item: -len(item[1].cov)):
-            df = len(big.cov) - len(small.cov)
-            if (
-                df > 0
-                and big.loglik > small.loglik - 1e-6
-                and (note := _nesting(small, big)) is not None
-            ):
-                tests[name] = judged(
-                    "lr", inner, max(2 * (big.loglik - small.loglik), 0), df, 1, note
-                )
+            df, ratio = len(big.cov) - len(small.cov), 2 * (big.loglik - small.loglik)
+            if df > 0 and ratio > -2e-6 and (note := _nesting(small, big)) is not None:
+                tests[name] = judged("lr", inner, max(ratio, 0), df, 1, note)
                 break
     return Comparison(named, tests)
 
@@ -111,12 +106,9 @@ def _nesting(small: Fit, big: Fit) -> str | None:
     rows = np.unique(np.linspace(0, small.n - 1, 150).astype(int))
     model, spread = big.model, []
     columns = {name: big.data[name][rows] for name in model.covariates}
-    values: dict[str, Any] = small.estimates | {
-        name: small.data[name][rows] for name in small.model.covariates
-    }
-    values = dict(
-        zip(values, np.broadcast_arrays(*values.values(), rows if columns else [0]), strict=False)
-    )
+    values = {k: np.full(len(rows) if columns else 1, v) for k, v in small.estimates.items()}
+    values |= {name: small.data[name][rows] for name in small.model.covariates}
+    values = dict(zip(values, np.broadcast_arrays(*values.values()), strict=True))
     for which, x, weight in distributions(small.model, values):
         live = np.nonzero(weight > 1e-13)
         spread.append((which[live[0]], x[live], weight[live]))
@@ -124,13 +116,11 @@ def _nesting(small: Fit, big: Fit) -> str | None:
     weight *= small.n / weight.sum()
     at = {name: value[which] for name, value in values.items()} | {small.model.variable: x}
     entropy = np.sum(weight * compute(small.model.logpdf, at | small.model.known))
-    nodes = {model.variable: x} | {
-        name: column[which % len(column)] for name, column in columns.items()
-    }
-    likelihood = Likelihood(model, nodes, weights=weight)
+    columns = {name: column[which] for name, column in columns.items()}
+    likelihood = Likelihood(model, {model.variable: x, **columns}, weights=weight)
     shared = [small.estimates.get(name, value) for name, value in big.estimates.items()]
     starts = np.array([big.run.theta[0], big.run.start[0], shared])
-    run = best(ascend(likelihood, starts, likelihood.box.repeat(3), steps=200), 3)
+    run = best(ascend(likelihood, starts, likelihood.box.repeat(3), steps=200))
     if not abs(entropy - run.loglik[0]) < 1e-8 * small.n + 1e-5:
         return None
     if irregular(big.likelihood):

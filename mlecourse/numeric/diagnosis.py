@@ -1,21 +1,24 @@
 """Says why a likelihood has no maximum: which parameter, where it goes, and what in the data."""
 
-from collections.abc import Iterable
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
+from ..data import named
 from ..model import NoMLE
 from ..typeset import plain
 from .box import OPEN, WALL
+from .display import listed
 from .likelihood import Likelihood
-from .newton import EXCLUDED, INVALID, LEVEL, SPIKE, Runs, climb
+from .newton import climb
+from .runs import (
+    EXCLUDED,
+    INVALID,
+    LEVEL,
+    SPIKE,
+    Runs,
+)
 from .search import search_each
-
-
-def listed(words: Iterable[str]) -> str:
-    *most, last = words
-    return f"{', '.join(most)} and {last}" if most else last
 
 
 def check_possible(likelihood: Likelihood) -> None:
@@ -28,8 +31,9 @@ def check_possible(likelihood: Likelihood) -> None:
             f"{model.support}: {model.variable} runs from {x.min():g} (row {x.argmin()}) to "
             f"{x.max():g} (row {x.argmax()})."
         )
-    for end in (model.support.low, model.support.high):
-        if end.is_Rational and not model.support.integer and (x == float(end)).any():
+    support = model.support
+    for end, closed in (support.low, support.closed_low), (support.high, support.closed_high):
+        if closed and end.is_Rational and not support.integer and (x == float(end)).any():
             _check_finite(likelihood, int(np.argmax(x == float(end))))
     if likelihood.ill_conditioned:
         _check_rank(likelihood)
@@ -51,12 +55,11 @@ def _check_rank(likelihood: Likelihood) -> None:
     model, x = likelihood.model, likelihood.x
     kernel, names = likelihood.kernel, list(model.params)
     uses = [k for terms in kernel.predictors for k, _ in terms] + kernel.direct
+    uses += [k for k, symbol in enumerate(model.theta) if symbol in model.support.free_symbols]
     for terms, r in zip(kernel.predictors, likelihood.triangles(), strict=True):
         _, sizes, axes = np.linalg.svd(r / (np.linalg.norm(r, axis=0) + 1e-300))
         tied = [terms[j] for j in np.flatnonzero(np.abs(axes[sizes < 1e-13]).sum(axis=0) > 1e-7)]
-        if not tied or any(
-            uses.count(k) > 1 or model.theta[k] in model.support.free_symbols for k, _ in tied
-        ):
+        if not tied or any(uses.count(k) > 1 for k, _ in tied):  # another use may identify it
             continue
         columns = ["the constant" if column.is_number else plain(column) for _, column in tied]
         if len(x) < len(terms):
@@ -84,13 +87,21 @@ def check_maximum(likelihood: Likelihood, run: Runs, runs: Runs) -> None:
             "distribution for these rows, so the likelihood has a level ridge and no single peak. "
             "Fix a parameter, or write the model in terms of the combination that matters."
         )
-    if drifts := _drifts(likelihood, run):
-        raise NoMLE(_rising(likelihood, run, drifts))
+    drifts = _drifts(likelihood, run)
+    cause = _cause(likelihood, run, drifts)
+    if drifts and (cause or status == SPIKE or not _out_of_digits(likelihood, run, drifts)):
+        raise NoMLE(_rising(likelihood, run, drifts, cause))
+    at = ", ".join(f"{name} = {value:.4g}" for name, value in named(model, run.theta[0]).items())
+    if drifts:
+        raise RuntimeError(
+            "The search cannot tell whether there is a maximum. The likelihood was still rising "
+            f"steeply near {at}, where rounding error takes over. Are the data almost all equal?"
+        )
     spreads = len(model.params) > 1 and not model.support.integer and likelihood.censored is None
     if spreads and np.ptp(likelihood.x) == 0:
         raise NoMLE(
             f"the likelihood grows without bound as {listed(model.params)} pile the density on "
-            f"one point{_cause(likelihood, run)}."
+            f"one point{cause}."
         )
     if status == SPIKE and (walls := likelihood.shape.oblique):
         names = [s.name for s in model.theta if any(wall.slack.has(s) for wall in walls)]
@@ -98,31 +109,42 @@ def check_maximum(likelihood: Likelihood, run: Runs, runs: Runs) -> None:
             f"the likelihood grows without bound as {listed(names)} bring an end of the support up "
             f"to a value of {model.variable}, because the density can be infinite at that end."
         )
-    if status == LEVEL:
-        k = int(np.argmax(run.cov[0].diagonal() / (run.theta[0] ** 2 + run.start[0] ** 2 + 1e-300)))
-        room = np.abs(run.theta[0, k] - likelihood.box.soft[0, :, k])
-        sides = run.theta[0, k] + [-0.3, 0.3] * np.minimum(room, np.abs(run.theta[0, k]) + 1)
-        box = likelihood.box.repeat(2).holding(k, sides)
-        change = (
-            search_each(likelihood.holding([k]), box, run.theta.repeat(2, axis=0)).loglik
-            - run.loglik
+    if not (status == LEVEL and _is_blunt_peak(likelihood, run, cause)):
+        raise RuntimeError(
+            f"The search did not converge, so there are no estimates to report. It stopped near "
+            f"{at}. Give `start` values, or narrow the parameters' ranges."
         )
-        smooth = not (model.moving or likelihood.shape.bent or likelihood.shape.oblique)
-        if smooth and np.all(change < -1e-6) and run.cov[0, k, k] > 100 * np.ptp(sides) ** 2:
-            return
-        if abs(change.max()) <= 1e-6:
-            cause = _cause(likelihood, run) or ". The model has more freedom than the data can use"
-            raise NoMLE(
-                f"these data do not identify {list(model.params)[k]}, and the likelihood stays "
-                f"level as it moves{cause}."
-            )
-    at = ", ".join(
-        f"{name} = {value:.4g}" for name, value in zip(model.params, run.theta[0], strict=True)
-    )
-    raise RuntimeError(
-        f"The search did not converge, so there are no estimates to report. It stopped near {at}. "
-        "Give `start` values, or narrow the parameters' ranges."
-    )
+
+
+def _profile(likelihood: Likelihood, start: np.ndarray, k: int, values: np.ndarray) -> np.ndarray:
+    box = likelihood.box.repeat(len(values)).holding(k, values)
+    return search_each(likelihood.holding([k]), box, start.repeat(len(values), axis=0)).loglik
+
+
+def _is_blunt_peak(likelihood: Likelihood, run: Runs, cause: str) -> bool:
+    """Whether the likelihood falls on both sides in its vaguest parameter. Level raises."""
+    model, theta, shape = likelihood.model, run.theta[0], likelihood.shape
+    k = int(np.argmax(run.cov[0].diagonal() / (theta**2 + run.start[0] ** 2 + 1e-300)))
+    room = np.abs(theta[k] - likelihood.box.soft[0, :, k])
+    sides = theta[k] + [-0.3, 0.3] * np.minimum(room, np.abs(theta[k]) + 1)
+    change = _profile(likelihood, run.theta, k, sides).max() - run.loglik[0]
+    if abs(change) <= 1e-6:
+        cause = cause or ". The model has more freedom than the data can use"
+        raise NoMLE(
+            f"these data do not identify {list(model.params)[k]}, and the likelihood stays "
+            f"level as it moves{cause}."
+        )
+    smooth = not (model.moving or shape.bent or shape.oblique)
+    return bool(smooth and change < 0 and run.cov[0, k, k] > 100 * np.ptp(sides) ** 2)
+
+
+def _out_of_digits(likelihood: Likelihood, run: Runs, drifts: dict[int, float]) -> bool:
+    """Whether rounding ended a run in a narrow valley. Towards a limit, the gains would shrink."""
+    k = next((k for k, end in drifts.items() if np.isinf(end)), None)
+    if k is None or run.roundness[0] > 1e-6:
+        return False
+    earlier, later = np.diff(_profile(likelihood, run.start, k, run.theta[0, k] / [1e3, 1e2, 10]))
+    return bool(later > max(0.5, 0.8 * earlier))
 
 
 def _impossible(likelihood: Likelihood, runs: Runs) -> ValueError:
@@ -138,15 +160,10 @@ def _impossible(likelihood: Likelihood, runs: Runs) -> ValueError:
 
 def _excluded(likelihood: Likelihood, run: Runs) -> str:
     model, box = likelihood.model, likelihood.box
-    on = np.isclose(run.theta[:, None], box.ends, 1e-12, 0) & (
-        box.kinds & (OPEN | WALL) == OPEN | WALL
-    )
-    which = on[0].any(axis=0) if on.any() else run.edge[0]
-    goals = [
-        f"{name} approaches {v:g}"
-        for name, v, w in zip(model.params, run.theta[0], which, strict=True)
-        if w
-    ]
+    open_wall = box.kinds[0] & (OPEN | WALL) == OPEN | WALL
+    on = (np.isclose(run.theta, box.ends[0], 1e-12, 0) & open_wall).any(axis=0)
+    names, which = list(model.params), np.flatnonzero(on if on.any() else run.edge[0])
+    goals = [f"{names[k]} approaches {run.theta[0, k]:g}" for k in which]
     return (
         f"the likelihood keeps rising as {listed(goals)}, where an end of the support meets the "
         f"most extreme value of {model.variable}. There it drops to 0, because {model.support} "
@@ -176,91 +193,88 @@ def _ridge(likelihood: Likelihood, runs: Runs) -> list[str]:
 def _drifts(likelihood: Likelihood, run: Runs) -> dict[int, float]:
     """The end that each runaway parameter is heading for."""
     theta, start, ends = run.theta[0], run.start[0], likelihood.box.ends[0]
-    gaps = np.abs(theta - ends)
-    nearest = gaps.argmin(axis=0), np.arange(len(theta))
-    gap, spike = gaps[nearest], run.status[0] == SPIKE
-    closing = np.where(gap <= 1e-14 * np.abs(theta), np.inf, np.abs(start - ends[nearest]) / gap)
-    growing = np.abs(theta) / (max(1, np.abs(likelihood.x).max()) if spike else np.abs(start))
-    far = np.where(np.isfinite(gap) | spike, 1e4, np.inf)  # the factor that counts as running away
-    if not spike:  # a runaway is then hardly determined, and still on the move
-        ahead = climb(likelihood, run.theta, likelihood.box, steps=2).theta[0]
-        scale = np.minimum(gap, np.abs(theta))
-        se = np.sqrt(run.cov[0].diagonal())
-        vague = se > 10 * scale
+    nearest = np.where(np.abs(theta - ends).argmin(axis=0), ends[1], ends[0])
+    gap, largest = np.abs(theta - nearest), np.abs(likelihood.x).max()
+    # A parameter runs away if it has closed on an end, or grown, by more than the factor `far`.
+    closing = np.where(gap <= 1e-14 * np.abs(theta), np.inf, np.abs(start - nearest) / gap)
+    if spike := run.status[0] == SPIKE:
+        growing, rising, far = np.abs(theta) / max(1, largest), theta > 0, np.full(len(theta), 1e4)
+    else:  # a runaway is then hardly determined, and still on the move
+        scale, se = np.minimum(gap, np.abs(theta)), np.sqrt(run.cov[0].diagonal())
         if abs(run.roundness[0]) < 1e-10 and np.all(se < scale / 2):
             return {}  # there may well be a peak here, too narrow for floating point
+        ahead = climb(likelihood, run.theta, likelihood.box, steps=2).theta[0]
+        vague = se > 10 * scale
         moving = vague & (np.abs(ahead - theta) > 1e-3 * scale)
-        far = np.where(moving, 1, np.where(vague & ~moving.any(), 2, far))
         # In a narrow valley rounding stops it sooner, but by then it dwarfs the data.
-        huge = (np.abs(theta) > 50 * np.abs(likelihood.x).max()) & (run.roundness[0] < 1e-8)
-        huge &= se > scale / 10
-        growing, start = np.where(huge, np.inf, growing), np.where(huge, 0, start)
-        far[huge] = 1
-        far[run.edge[0]] = np.inf
-    found = {}
-    for k in range(len(theta)):
-        outwards = ends[int(theta[k] > (0 if spike else start[k])), k]
-        if closing[k] > far[k]:
-            found[k] = ends[nearest][k]
-        elif growing[k] > far[k] and np.isinf(outwards):
-            found[k] = outwards
-    finite = {k: end for k, end in found.items() if np.isfinite(end)}
-    return finite if finite and (likelihood.kernel.mixes or spike and not run.edge.any()) else found
+        huge = (np.abs(theta) > 50 * largest) & (run.roundness[0] < 1e-8) & (se > scale / 10)
+        growing = np.where(huge, np.inf, np.abs(theta / start))
+        rising = theta > np.where(huge, 0, start)
+        cases = [run.edge[0], moving | huge, vague & ~moving.any(), np.isfinite(gap)]
+        far = np.select(cases, [np.inf, 1, 2, 1e4], np.inf)
+    outwards = np.where(rising, ends[1], ends[0])
+    away = (closing > far) | (growing > far) & np.isinf(outwards)
+    goals = np.where(closing > far, nearest, outwards)
+    finite = away & np.isfinite(goals)
+    if finite.any() and (likelihood.kernel.mixes or spike and not run.edge.any()):
+        away = finite  # what goes to infinity only follows these
+    return {k: goals[k] for k in np.flatnonzero(away).tolist()}
 
 
-def _rising(likelihood: Likelihood, run: Runs, drifts: dict[int, float]) -> str:
-    model = likelihood.model
-    names = list(model.params)
-    words = {np.inf: "grows without limit", -np.inf: "falls without limit"}
-    goals = listed(f"{names[k]} {words.get(v, f'approaches {v:g}')}" for k, v in drifts.items())
+def _goals(names: list[str], drifts: dict[int, float]) -> str:
+    """Where the runaways go, with a clause for each end: "a and b grow without limit"."""
     if len(drifts) > 3 and np.isinf(list(drifts.values())).all():
-        goals = f"{listed(names[k] for k in drifts)} run off to infinity"
-    cause = _cause(likelihood, run)
-    x = likelihood.x
+        return f"{listed(names[k] for k in drifts)} run off to infinity"
+    clauses = []
+    for end in dict.fromkeys(drifts.values()):
+        who = [names[k] for k in drifts if drifts[k] == end]
+        if np.isfinite(end):
+            verb = f"approach{'es' * (len(who) == 1)} {end:g}"
+        else:
+            verb = f"{'grow' if end > 0 else 'fall'}{'s' * (len(who) == 1)} without limit"
+        clauses.append(f"{listed(who)} {verb}")
+    return listed(clauses)
+
+
+def _rising(likelihood: Likelihood, run: Runs, drifts: dict[int, float], cause: str) -> str:
+    model, x = likelihood.model, likelihood.x
+    goals = _goals(list(model.params), drifts)
     constant = np.ptp(x) == 0 and run.loglik[0] / len(x) + np.log(abs(x[0])) > 7
     if not model.support.integer and (run.status[0] == SPIKE or constant):
         spike = ": the density piles up on some of the observations in an ever taller spike"
         return f"the likelihood grows without bound as {goals}{cause or spike}."
     (k, end), *others = drifts.items()
-    allowed = model.params[names[k]]
+    allowed = list(model.params.values())[k]
     if others or np.isinf(end) or end not in allowed.ends():
         limit = ": the data are fitted best by the family's limit, which is not itself a member"
         return f"the likelihood keeps rising as {goals}{cause or limit}."
-    text = str(allowed)
-    closed = f"[{text[1:]}" if end == allowed.ends()[0] else f"{text[:-1]}]"
-    if np.isfinite(allowed.ends()).all():
-        closed = f"[{text[1:-1]}]"
-    point = run.theta.copy()
-    point[0, k] = end
-    usable = abs(likelihood.value(point, edges=True)[0] - run.loglik[0]) < 1e-3
-    advice = f'\nUse the closed range "{closed}" to allow that estimate.' * bool(
-        usable and likelihood.censored is None
-    )
     cause = cause or ": the data point to a value at or beyond that end"
-    return f"the likelihood keeps rising as {goals}, which {allowed} leaves out{cause}.{advice}"
+    text = f"the likelihood keeps rising as {goals}, which {allowed} leaves out{cause}."
+    on_end = np.where(np.arange(len(model.params)) == k, end, run.theta)
+    usable = abs(likelihood.value(on_end, edges=True)[0] - run.loglik[0]) < 1e-3
+    if usable and likelihood.censored is None:
+        low, high = np.isfinite(allowed.ends()).tolist()
+        closed = replace(allowed, closed_low=low, closed_high=high)
+        text += f'\nUse the closed range "{closed}" to allow that estimate.'
+    return text
 
 
-def _cause(likelihood: Likelihood, run: Runs) -> str:
+def _cause(likelihood: Likelihood, run: Runs, drifts: dict[int, float]) -> str:
     """What in the data is to blame, after a colon, or nothing if it is not plain to see."""
     model, x, censored = likelihood.model, likelihood.x, likelihood.censored
     name, n = model.variable, len(x)
     if censored is not None and censored.all():
         return f": all {n} values are censored, so no event was seen"
+    if n == 1:
+        return f": the only value of {name} is {x[0]:g}"
     if np.ptp(x) == 0:
-        return (
-            f": all {n} values of {name} are {x[0]:g}"
-            if n > 1
-            else f": the only value of {name} is {x[0]:g}"
-        )
-    if (
-        model.covariates
-        and run.status[0] == SPIKE
-        and not (model.moving or likelihood.kernel.mixes)
-    ):
+        return f": all {n} values of {name} are {x[0]:g}"
+    spike = run.status[0] == SPIKE
+    if model.covariates and spike and not (model.moving or likelihood.kernel.mixes):
         return f": the model fits {name} exactly, which leaves no scatter to measure"
     if model.covariates and (model.support.integer or censored is not None):
-        return _separation(likelihood, run)
-    if not (model.support.integer and np.isinf(list(_drifts(likelihood, run).values())).any()):
+        return _separation(likelihood, run, drifts)
+    if not (model.support.integer and np.isinf(list(drifts.values())).any()):
         return ""
     if model.support.high.is_infinite and x.var() <= x.mean():
         return (
@@ -272,15 +286,12 @@ def _cause(likelihood: Likelihood, run: Runs) -> str:
     return ""
 
 
-def _separation(likelihood: Likelihood, run: Runs) -> str:
+def _separation(likelihood: Likelihood, run: Runs, drifts: dict[int, float]) -> str:
     """Rows whose probability has reached 1, and the columns that single them out."""
     model, n = likelihood.model, len(likelihood.x)
-    rows = np.concatenate(
-        [np.ravel(block.each(run.theta, None, 0)[0]) for block in likelihood.blocks]
-    )
-    certain = int(np.sum(np.abs(rows) < 1e-6))
-    drifts = _drifts(likelihood, run)
-    terms: Any = [term for predictor in likelihood.kernel.predictors for term in predictor]
+    rows = [np.ravel(block.each(run.theta, None, 0)[0]) for block in likelihood.blocks]
+    certain = int(np.sum(np.abs(np.concatenate(rows)) < 1e-6))
+    terms = [term for predictor in likelihood.kernel.predictors for term in predictor]
     columns = [plain(column) for k, column in terms if k in drifts and not column.is_number]
     if not certain:
         return ""

@@ -18,8 +18,9 @@ def number(value: float, unit: float = math.nan, digits: int = 6) -> str:
     return f"{value + 0.0:.{digits}g}"
 
 
-def percent(level: float) -> str:
-    return f"{100 * level:g}%"
+def listed(words: Iterable[str]) -> str:
+    *most, last = words
+    return f"{', '.join(most)} and {last}" if most else last
 
 
 @dataclass(frozen=True)
@@ -55,10 +56,8 @@ class Tabular:
             return f'<tr><th scope="{scope}" style="text-align: left">{label}</th>{right}</tr>'
 
         table = self._table()
-        head, body = (
-            row(table.header, "th", "col"),
-            "".join(row(r, "td", "row") for r in table.rows),
-        )
+        head = row(table.header, "th", "col")
+        body = "".join(row(cells, "td", "row") for cells in table.rows)
         line = '<div style="max-width: 46em; margin: 0.3em 0">{}</div>'.format
         title = line(f"<b>{html.escape(table.title)}</b>")
         return (

@@ -4,7 +4,14 @@ import numpy as np
 
 from .box import Box
 from .likelihood import Likelihood
-from .newton import LEVEL, PEAK, SPIKE, UNFINISHED, Runs, climb, diagonal
+from .newton import climb, diagonal
+from .runs import (
+    LEVEL,
+    PEAK,
+    SPIKE,
+    UNFINISHED,
+    Runs,
+)
 
 
 def retry_doubtful(likelihood: Likelihood, runs: Runs, box: Box) -> None:
@@ -23,18 +30,17 @@ def retry_doubtful(likelihood: Likelihood, runs: Runs, box: Box) -> None:
 
 def probe_large(likelihood: Likelihood, runs: Runs, box: Box) -> None:
     """Derivatives in a huge shape parameter can be all rounding error, so ask the heights too."""
-    large = (np.abs(runs.theta) > 1e5) & np.isfinite(box.ends).any(axis=1) & ~runs.edge
+    if not (large := np.abs(runs.theta) > 1e5).any():
+        return
+    large &= np.isfinite(box.ends).any(axis=1) & ~runs.edge
     large &= diagonal(runs.cov) > (1e-3 * runs.theta) ** 2  # a large mean is known far better
     which, k = np.nonzero(large & (runs.status == PEAK)[:, None])
     if len(which):
         theta = runs.theta[which, None].repeat(4, axis=1)
         variance, size = runs.cov[which, k, k], np.abs(runs.theta[which, k])
         share = np.minimum(0.1, 0.02 * size / np.sqrt(variance))  # of a standard error
-        theta += (
-            runs.cov[which, None, k]
-            * (share / np.sqrt(variance))[:, None, None]
-            * [[0], [-1], [1], [0]]
-        )
+        push = runs.cov[which, k] * (share / np.sqrt(variance))[:, None]
+        theta += push[:, None] * [[0], [-1], [1], [0]]
         theta[:, 3] *= 1 - 1e-14
         heights = likelihood.value(theta.reshape(-1, theta.shape[2]), box.rows[which].repeat(4))
         drops = heights[::4, None] - heights.reshape(-1, 4)[:, 1:]

@@ -8,16 +8,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import sympy as sp
 
-from ..data import position, read_censored, read_data, read_values
+from ..data import named, position, read_censored, read_data, read_values
 from ..model import Model
-from .diagnosis import listed
-from .display import Interval, Table, Tabular, number
+from .display import Interval, Table, Tabular, listed, number
 from .hypotheses import HALVED, NAMES, NO_MIXTURE, NO_THEORY, Test, judged
 from .inference import covariance, intervals, invert, one_of, restricted, statistic
 from .likelihood import Likelihood, unpack
 from .maximum import history, maximise, path, tidied
-from .newton import Runs
 from .notes import irregular, notes_on
+from .runs import (
+    Runs,
+)
 from .transform import Transformed, transformed
 
 if TYPE_CHECKING:
@@ -79,7 +80,7 @@ class Fit(Tabular):
 
     @property
     def n(self) -> int:
-        return len(self.likelihood.x)
+        return self.likelihood.n
 
     @property
     def rows(self) -> int:
@@ -88,11 +89,11 @@ class Fit(Tabular):
 
     @property
     def estimates(self) -> dict[str, float]:
-        return dict(zip(self.model.params, self.run.theta[0].tolist(), strict=True))
+        return named(self.model, self.run.theta[0])
 
     @property
     def se(self) -> dict[str, float]:
-        return dict(zip(self.model.params, np.sqrt(self.cov.diagonal()).tolist(), strict=True))
+        return named(self.model, np.sqrt(self.cov.diagonal()))
 
     @property
     def loglik(self) -> float:
@@ -125,9 +126,7 @@ class Fit(Tabular):
         return covariance(self.likelihood, self.run, kind)[0]
 
     def standard_errors(self, kind: str = "observed") -> dict[str, float]:
-        return dict(
-            zip(self.model.params, np.sqrt(self.covariance(kind).diagonal()).tolist(), strict=True)
-        )
+        return named(self.model, np.sqrt(self.covariance(kind).diagonal()))
 
     @np.errstate(all="ignore")
     def interval(self, name: str, method: str = "profile", level: float = 0.95) -> Interval:
@@ -143,15 +142,12 @@ class Fit(Tabular):
         held = {position(self.model, name): value for name, value in null.items()}
         at, gap = list(held), self.run.theta[0, list(held)] - list(held.values())
         if one_of(method, *NAMES) == "wald":
-            found = (
-                gap @ invert(self.cov[np.ix_(at, at)][None], np.zeros((1, len(at)), bool))[0] @ gap
-            )
+            precision = invert(self.cov[np.ix_(at, at)][None], np.zeros((1, len(at)), bool))[0]
+            found = gap @ precision @ gap
         else:
-            inner = self.likelihood.box.inner[0]  # an open end is tested as a limit
-            near = {
-                k: inner[:, k][np.isclose(v, inner[:, k], 1e-15, 1e-99)] for k, v in held.items()
-            }
-            held = {k: near[k][0] if len(near[k]) else v for k, v in held.items()}
+            for k, value in held.items():  # an open end is tested as a limit
+                inner = self.likelihood.box.inner[0, :, k]
+                held[k] = next(iter(inner[np.isclose(value, inner, 1e-15, 1e-99)]), value)
             found = statistic(method, self.likelihood, self.run, np.zeros(1, int), held)[0]
         note = self.caveat(null, method, test=True)
         on_edge = any(value in self.model.params[name].ends() for name, value in null.items())
@@ -180,9 +176,7 @@ class Fit(Tabular):
 
     def _points(self, values: Mapping[str, Any]) -> tuple[np.ndarray, tuple[int, ...]]:
         """Values broadcast to points (B, p), and their shape. Names left out stay at the MLE."""
-        given = {
-            position(self.model, name): np.asarray(v, dtype=float) for name, v in values.items()
-        }
+        given = {position(self.model, name): np.asarray(v, float) for name, v in values.items()}
         shape = np.broadcast_shapes(*(value.shape for value in given.values()))
         points = np.empty((*shape, len(self.cov)))
         for k, estimate in enumerate(self.run.theta[0]):
@@ -201,7 +195,7 @@ class Fit(Tabular):
     @np.errstate(all="ignore")
     def _derivatives_at(self, values: Mapping[str, Any]) -> tuple[np.ndarray, np.ndarray]:
         (points, shape), box, p = self._points(values), self.likelihood.box, len(self.cov)
-        found = self.likelihood.derivatives(np.clip(points, box.inner[:, 0], box.inner[:, 1]))
+        found = self.likelihood.derivatives(box.clip(points))
         found[~(box.contains(points).all(axis=1) & (found[:, 0] > -np.inf))] = np.nan
         _, score, hessian = unpack(found)
         back = self.likelihood.from_axes
@@ -209,9 +203,7 @@ class Fit(Tabular):
 
     def score_at(self, values: Mapping[str, Any]) -> dict[str, Any]:
         """The first derivatives of the log-likelihood; NaN outside the space."""
-        return dict(
-            zip(self.model.params, np.moveaxis(self._derivatives_at(values)[0], -1, 0), strict=True)
-        )
+        return named(self.model, list(np.moveaxis(self._derivatives_at(values)[0], -1, 0)))
 
     def hessian_at(self, values: Mapping[str, Any]) -> np.ndarray:
         """The matrix of second derivatives. Its negative is the observed information."""
@@ -244,17 +236,14 @@ class Fit(Tabular):
         runs = restricted(self.likelihood, self.run, rows, held)
         runs.theta[:, list(held)] = points[:, list(held)]
         columns = (column.reshape(shape)[()] for column in runs.theta.T)
-        return Profile(
-            runs.loglik.reshape(shape)[()], dict(zip(self.model.params, columns, strict=True))
-        )
+        return Profile(runs.loglik.reshape(shape)[()], named(self.model, columns))
 
     def to_frame(self, method: str = "profile", level: float = 0.95) -> "pd.DataFrame":
         """A row for each parameter: estimate, se, and the low and high ends of its interval."""
         import pandas as pd
 
-        rows = {
-            k: [v, self.se[k], *self.interval(k, method, level)] for k, v in self.estimates.items()
-        }
+        se, estimates = self.se, self.estimates.items()
+        rows = {k: [v, se[k], *self.interval(k, method, level)] for k, v in estimates}
         return pd.DataFrame.from_dict(rows, "index", columns=["estimate", "se", "low", "high"])
 
     def _table(self) -> Table:
@@ -268,9 +257,8 @@ class Fit(Tabular):
         for name, estimate in self.estimates.items():
             se, (low, high) = self.se[name], self.interval(name, method)
             unit = se if se > 0 else (high - low) / 4
-            rows.append(
-                [name, number(estimate, unit), number(se), number(low, unit), number(high, unit)]
-            )
+            ends = [number(end, unit) for end in (low, high)]
+            rows.append([name, number(estimate, unit), number(se), *ends])
         censored = "" if self.censored is None else f" ({self.censored.sum():,} censored)"
         title = f"Maximum likelihood fit, n = {self.n:,}{censored}"
         header = ["", "estimate", "std. error", f"95% {'Wald' if wald else 'profile'} from", "to"]
@@ -292,9 +280,10 @@ def newton_steps(
     at, rows = fit.estimates | read_values(fit.model, start, partial=True), []
     for _ in range(steps + 1):
         rows.append([*at.values(), fit.loglik_at(at)])
-        information = -fit.hessian_at(at) if method == "newton" else fit.information_at(at)
+        score, hessian = fit._derivatives_at(at)
+        information = -hessian if method == "newton" else fit.information_at(at)
         if not (np.isfinite(information).all() and np.linalg.slogdet(information)[0]):
             break
-        step = np.linalg.solve(information, list(fit.score_at(at).values()))
+        step = np.linalg.solve(information, score)
         at = {name: at[name] + change for name, change in zip(at, step, strict=True)}
     return path(fit.model, rows)

@@ -8,10 +8,13 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+_LOG_GAMMA = special.gammaln(np.arange(500))
+
 
 def softplus(u: Any) -> Any:
     """log(1 + exp(u))."""
-    return np.maximum(u, 0) + np.log1p(np.exp(-np.abs(u)))
+    excess = np.log1p(np.exp(-np.abs(u)))
+    return np.maximum(u + excess, excess)
 
 
 def log_sum(a: Any, b: Any) -> Any:
@@ -26,6 +29,8 @@ def log_complement(u: Any) -> Any:
 
 def log_gamma(z: Any) -> Any:
     """log Γ(z), infinite for z <= 0 so that an impossible binomial coefficient is 0."""
+    if z.size > 1000 and z.min() >= 0 and z.max() < 500 and ((k := z.astype(int)) == z).all():
+        return _LOG_GAMMA.take(k)  # for counts, ten times faster
     return special.gammaln(np.maximum(z, 0))
 
 
@@ -50,7 +55,8 @@ def log_besselk(order: Any, z: Any) -> Any:
 
 def log_datum(x: Any) -> Any:
     """log x, finite at 0 so that 0^k and its derivatives in k all come out as 0."""
-    return np.maximum(np.log(x), -1e100)
+    log = np.log(x)
+    return log if log.min() > -np.inf else np.maximum(log, -1e100)
 
 
 def times(a: Any, b: Any) -> Any:
@@ -68,9 +74,9 @@ def total(v: Any, weights: Any) -> Any:
     if weights is None:
         return np.add.reduce(v) if v.ndim == 1 else v @ _ones(v.shape[-1])
     found = dot(v, weights, None)  # a row with no weight counts for nothing, even if undefined
-    return (
-        found if math.isfinite(found.sum()) else dot(np.where(weights > 0, v, 0.0), weights, None)
-    )
+    if math.isfinite(found.sum()):
+        return found
+    return dot(np.where(weights > 0, v, 0.0), weights, None)
 
 
 def dot(u: Any, v: Any, weights: Any) -> Any:

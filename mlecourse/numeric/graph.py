@@ -24,6 +24,8 @@ class Node:
 
     def __add__(self, other: Any) -> "Node":
         a, b = sorted([self, self.graph.node(other)], key=_order)
+        if a is b:
+            return a * 2
         return b if a.op == 0 else a if b.op == 0 else self.graph.apply(add, a, b)
 
     def __mul__(self, other: Any) -> "Node":
@@ -107,6 +109,7 @@ PARTIALS: dict[Any, Callable[..., Any]] = {
     **dict.fromkeys([np.sign, np.floor, np.ceil], lambda f, u: (0,)),
 }
 SUMMARIES = (fn.total, fn.dot, fn.least)
+_OPERATORS: dict[Any, str] = {add: "{} + {}", mul: "{} * {}", np.reciprocal: "1.0 / {}"}
 
 
 class Graph:
@@ -211,9 +214,8 @@ def program(inputs: Sequence[Node], outputs: Sequence[Node], careful: bool = Fal
             scope[f"v{node.index}"] = np.float64(node.op)
             continue
         op = scope[f"f{node.index}"] = swaps.get(node.op, node.op)
-        infix = " + " if op is add else " * " if op is mul else None
-        call = (infix or ", ").join(names(node.args))
-        lines.append(f"v{node.index} = " + (call if infix else f"f{node.index}({call})"))
+        call = _OPERATORS.get(op, f"f{node.index}({', '.join(names(node.args))})")
+        lines.append(f"v{node.index} = {call.format(*names(node.args))}")
         # Freeing each array after its last use keeps the work inside the processor's cache.
         lines += [f"del v{a.index}" for a in dict.fromkeys(node.args) if last_use.get(a) is node]
     lines.append(f"return [{', '.join(names(outputs))}]")

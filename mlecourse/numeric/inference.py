@@ -7,8 +7,12 @@ import numpy as np
 from scipy import special
 
 from .likelihood import Likelihood, unpack
-from .newton import PEAK, Runs, curved, diagonal, move, nearness
+from .newton import curved, diagonal, move, nearness
 from .notes import irregular
+from .runs import (
+    PEAK,
+    Runs,
+)
 from .search import search_each
 
 Formula = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]  # points to values and gradients
@@ -42,16 +46,15 @@ def covariance(likelihood: Likelihood, runs: Runs, kind: str = "observed") -> np
     """Covariance matrices of a likelihood's runs, one a data set, with NaN where there is none."""
     model, box, rows = likelihood.model, likelihood.box, likelihood.box.rows
     fixed, cov, found = runs.edge, runs.cov, runs.status == PEAK
+    expected = found & (kind == "expected")
     if likelihood.shape.bent or likelihood.shape.walls:
         jumpy = np.isin(list(model.params), list(irregular(likelihood)))
         kinked = runs.edge & np.isin(range(len(jumpy)), likelihood.shape.bent) & ~jumpy
         kinked &= (box.low < runs.theta) & (runs.theta < box.high)
         fixed = runs.edge & ~kinked | jumpy & (runs.edge | likelihood.shape.jumps)
-        expected = found & (kinked.any(axis=1) | (kind == "expected"))
-    else:
-        expected = found & (kind == "expected")
+        expected |= found & kinked.any(axis=1)
     if expected.any():
-        theta = np.clip(runs.theta, box.inner[:, 0], box.inner[:, 1])[expected]
+        theta = box.clip(runs.theta)[expected]
         if likelihood.censored is None:
             information = likelihood.information(theta, rows[expected])
         else:
@@ -103,15 +106,12 @@ def statistic(
         return np.maximum(2 * (runs.loglik[rows] - null.loglik), 0)
     result, possible = np.full(len(rows), np.inf), null.loglik > -np.inf
     if possible.any():
-        likelihood, inner = likelihood.holding(held), likelihood.box[rows[possible]].inner
-        theta, fixed = np.clip(null.theta[possible], inner[:, 0], inner[:, 1]), null.edge[possible]
+        likelihood, null = likelihood.holding(held), null[possible]
+        theta, fixed = likelihood.box[rows[possible]].clip(null.theta), null.edge
         fixed[:, [*held, *likelihood.shape.bent]] = False
         _, score, hessian = unpack(likelihood.derivatives(theta, rows[possible]))
-        information = (
-            likelihood.information(theta, rows[possible])
-            if likelihood.censored is None
-            else -hessian
-        )
+        expected = likelihood.censored is None
+        information = likelihood.information(theta, rows[possible]) if expected else -hessian
         score = np.where(fixed, 0, score)
         result[possible] = np.einsum("bj,bjk,bk->b", score, invert(information, fixed), score)
     return result
@@ -125,11 +125,11 @@ def extremes(
     Each step solves the problem for the local parabola (Venzon and Moolgavkar 1988), so an end
     costs three or four evaluations, not a whole fit for each trial value.
     """
-    rows = likelihood.box.rows.repeat(2)
-    box, basis, theta = likelihood.box[rows], likelihood.basis, runs.theta[rows]
-    sign, target = np.tile([-1.0, 1.0], len(runs.theta)), runs.loglik[rows] - cut / 2
+    rows, basis, theta = likelihood.box.rows.repeat(2), likelihood.basis, runs.theta.repeat(2, 0)
+    box = likelihood.box if len(runs) == 1 else likelihood.box[rows]
+    sign, target = np.arange(len(rows)) % 2 * 2 - 1.0, runs.loglik[rows] - cut / 2
     soft, gradient = box.soft, formula(theta)[1]
-    along = (runs.cov[rows] @ gradient[:, :, None])[:, :, 0]
+    along = np.vecdot(runs.cov.repeat(2, 0), gradient[:, None])
     step = along * (sign * np.sqrt(cut / np.vecdot(along, gradient)))[:, None]
     theta = move(theta, step, *nearness(theta, soft))
     small = 0.0
@@ -139,24 +139,22 @@ def extremes(
         curvature, gradient = curved(score, hessian, below, above), formula(theta)[1]
         gradient = gradient if basis is None else gradient @ basis
         try:
-            solved = np.linalg.solve(curvature, np.stack([score, gradient], axis=2))
+            solved = np.linalg.solve(curvature, np.array([score, gradient]).transpose(1, 2, 0))
         except np.linalg.LinAlgError:
             return np.full((len(runs.theta), 2), np.nan)
         uphill, along = solved[:, :, 0], solved[:, :, 1]
-        pull = sign * np.sqrt(
-            (np.vecdot(score, uphill) + 2 * (loglik - target)) / np.vecdot(along, gradient)
-        )
-        step = uphill + pull[:, None] * along
-        size = np.abs(np.vecdot(step, (curvature @ step[:, :, None])[:, :, 0]))
+        surplus = np.vecdot(score, uphill) + 2 * (loglik - target)
+        pull = (sign * np.sqrt(surplus / np.vecdot(along, gradient)))[:, None]
+        step = uphill + pull * along
+        size = np.abs(np.vecdot(step, score + pull * gradient))  # squared, in standard errors
         theta = move(theta, step if basis is None else step @ basis.T, below, above)
         # For a parameter, the error left is the step cubed, times the skew the first step showed.
-        small = small or (
-            1e-7 if curves else (1e-15 / np.fmax.reduce(size, initial=1e-6)) ** (1 / 3)
-        )
+        if not small:
+            small = 1e-7 if curves else (1e-15 / np.fmax.reduce(size, initial=1e-6)) ** (1 / 3)
         if not (size > small).any():
             break
     good = (size <= small) & (np.abs(loglik - target) < 0.1) & box.contains(theta).all(axis=1)
-    good[good] = np.linalg.slogdet(curvature[good])[0] > 0
+    good &= np.linalg.slogdet(curvature)[0] > 0
     return np.where(good, formula(theta)[0], np.nan).reshape(-1, 2)
 
 
@@ -178,9 +176,8 @@ def crossing(
     reach, scale = step.copy(), np.abs(centre) + np.abs(step)
     for _ in range(100):
         bracketed = ~np.isnan(outside)
-        outwards = np.where(
-            np.abs(reach) < np.abs(end - centre) / 1.1, centre + reach, end + (inside - end) / 20
-        )
+        room = np.abs(reach) < np.abs(end - centre) / 1.1
+        outwards = np.where(room, centre + reach, end + (inside - end) / 20)
         share = np.where(np.isfinite(high), low / (low - high), 0.5)
         trial = np.where(bracketed, inside + share * (outside - inside), outwards)
         gone = np.abs(trial - centre) > 1e7 * scale
@@ -188,17 +185,12 @@ def crossing(
         if not live.any():
             break
         excess = np.zeros(len(centre))
-        excess[live] = np.nan_to_num(
-            np.sqrt(measure(live, trial[live])), nan=np.inf, posinf=np.inf
-        ) - np.sqrt(cut)
+        root = np.sqrt(measure(live, trial[live]))
+        excess[live] = np.where(np.isnan(root), np.inf, root - np.sqrt(cut))
         out, within = live & (excess > 0), live & (excess <= 0)
         low, high = low / (1 + (out & (last > 0))), high / (1 + (within & (last < 0)))
-        outside[out], high[out], inside[within], low[within] = (
-            trial[out],
-            excess[out],
-            trial[within],
-            excess[within],
-        )
+        outside[out], high[out] = trial[out], excess[out]
+        inside[within], low[within] = trial[within], excess[within]
         unmoved = excess < 0.03 - np.sqrt(cut)  # the step was far too short to show the scale
         last, reach = np.sign(excess), reach * np.where(unmoved, 30, 2.5)
         scale = np.where(unmoved & (scale < 1e40), np.maximum(scale, np.abs(reach)), scale)
@@ -217,28 +209,25 @@ def intervals(
     if one_of(method, "profile", "wald", "score") == "wald":
         return runs.theta[:, k, None] + np.sqrt(cut) * se[:, None] * [-1, 1]
     ends = np.full((len(se), 2), np.nan)
-    if method == "score" and (
-        allowed.integer or likelihood.model.theta[k].name in irregular(likelihood)
-    ):
+    name = likelihood.model.theta[k].name
+    if method == "score" and (allowed.integer or name in irregular(likelihood)):
         return ends
     if method == "profile" and not (likelihood.shape.bent or runs.edge.all(axis=0).any()):
-        axis = np.eye(runs.theta.shape[1])[np.full(2 * len(se), k)]
+        axis = np.zeros((2 * len(se), runs.theta.shape[1]))
+        axis[:, k] = 1
         ends = extremes(likelihood, runs, lambda theta: (theta[:, k], axis), cut)
         ends[runs.edge.any(axis=1)] = np.nan
     rows, sides = np.nonzero(np.isnan(ends) & found[:, None])
     if len(rows):
         centre, sign = runs.theta[rows, k], 2 * sides - 1
-        rough = np.minimum(
-            np.abs(centre) + 1e-3 * (centre == 0), np.ptp(likelihood.x) or np.inf
-        ) / len(likelihood.x.T)
-        step = sign * np.where(se[rows] > 0, se[rows] * np.sqrt(cut), rough)
+        size = np.minimum(np.abs(centre) + 1e-3 * (centre == 0), np.ptp(likelihood.x) or np.inf)
+        step = sign * np.where(se[rows] > 0, se[rows] * np.sqrt(cut), size / likelihood.n)
 
         def measure(which: Any, values: Any) -> Any:
             return statistic(method, likelihood, runs, rows[which], {k: values})
 
-        ends[rows, sides] = crossing(
-            measure, centre, step, likelihood.box.ends[rows, sides, k], cut
-        )
-    return (
-        np.stack([np.ceil(ends[:, 0]), np.floor(ends[:, 1])], axis=1) if allowed.integer else ends
-    )
+        limits = likelihood.box.ends[rows, sides, k]
+        ends[rows, sides] = crossing(measure, centre, step, limits, cut)
+    if allowed.integer:
+        ends[:, 0], ends[:, 1] = np.ceil(ends[:, 0]), np.floor(ends[:, 1])
+    return ends

@@ -1,6 +1,7 @@
 """Integrates many distributions at once: one for each row of covariates, or point of a batch."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy import special
 from ..compute import compute
 from ..model import Model
 from ..quadrature import quadrature
+from .kernel import compiled_logpdf
 
 _ZOOM = np.linspace(-1, 1, 9)
 _MAX_TERMS = 4096
@@ -45,41 +47,43 @@ def half_line(
     limit = np.asinh(100 / reach)
     v = limit * np.linspace(-1, 1, size)
     x, height = at(centre + reach / 2 * np.sinh(v))
-    return np.broadcast_to(x, height.shape), height + np.log(
-        reach * np.cosh(v) * limit / (size - 1)
-    )
+    height = height + np.log(reach * np.cosh(v) * limit / (size - 1))
+    return np.broadcast_to(x, height.shape), height
 
 
-def distributions(model: Model, values: dict[str, Any]) -> Iterator[tuple[Any, Any, Any]]:
+def distributions(
+    model: Model, values: dict[str, Any], quick: bool = False
+) -> Iterator[tuple[Any, Any, Any]]:
     """(rows, sorted nodes, probabilities), in pieces, for values that are columns of equal length.
 
     A quick rule serves most rows. Where its probabilities do not add to 1, `quadrature` takes over.
+    That also takes a lone density, for its finer nodes, unless only a `quick` mean is wanted.
     """
-    columns = dict(
-        zip(values, np.broadcast_arrays(*map(np.atleast_1d, values.values())), strict=True)
-    )
-    count = len(next(iter(columns.values())))
+    arrays = np.broadcast_arrays(*map(np.atleast_1d, values.values()))
+    columns, count = dict(zip(values, arrays, strict=True)), len(arrays[0])
+    density = compiled_logpdf(model) if quick else partial(compute, model.logpdf)
+    nodes, error = (120, 1e-7) if count > 1 or model.support.integer else (400, 1e-11)
     for rows in np.array_split(np.arange(count), -(-count // 200)):
-        if count > 1 or model.support.integer:
-            x, weight = _quick_rule(
-                model, {k: v[rows, None] for k, v in columns.items()}, len(rows)
-            )
-            good = np.abs(weight.sum(axis=1) - 1) < 1e-7
+        if quick or count > 1 or model.support.integer:
+            some = {name: column[rows, None] for name, column in columns.items()}
+            x, weight = _quick_rule(model, density, {**model.known, **some}, len(rows), nodes)
+            good = np.abs(weight.sum(axis=1) - 1) < error
             if good.any():
                 yield rows[good], x[good], weight[good]
             rows = rows[~good]
         for row in rows:
-            rule = quadrature(model, {k: v[row] for k, v in columns.items()})
+            rule = quadrature(model, {name: column[row] for name, column in columns.items()})
             yield np.array([row]), rule.x[None], rule.weight[None]
 
 
 @np.errstate(all="ignore")
-def _quick_rule(model: Model, values: dict[str, Any], count: int) -> tuple[Any, Any]:
-    values = {**model.known, **values}
+def _quick_rule(
+    model: Model, density: Any, values: dict[str, Any], count: int, nodes: int
+) -> tuple[Any, Any]:
     low, high = (end + np.zeros((count, 1)) for end in model.support.ends(values))
 
     def logpdf(x: np.ndarray) -> Any:
-        return compute(model.logpdf, {**values, model.variable: x})
+        return density({**values, model.variable: x})
 
     if model.support.integer:
         size = int(min(np.max(high - low) + 1, 32))
@@ -94,7 +98,7 @@ def _quick_rule(model: Model, values: dict[str, Any], count: int) -> tuple[Any, 
     else:
         start = np.where(np.isfinite(high), high, _centre(logpdf, count))
         halves = [(start, low)] + [(start, high)] * bool(np.isinf(high).all())
-    x, height = np.concatenate([half_line(logpdf, *half, 120) for half in halves], axis=2)
+    x, height = np.concatenate([half_line(logpdf, *half, nodes) for half in halves], axis=2)
     order = x.argsort(axis=1)
     return np.take_along_axis(x, order, 1), np.exp(np.take_along_axis(height, order, 1))
 
@@ -103,6 +107,6 @@ def _centre(logpdf: Callable[[Any], Any], count: int) -> np.ndarray:
     """A mode on the whole line. A kink is usually there, and the rule must not straddle one."""
     centre, reach = np.zeros((count, 1)), 32.0
     for _ in range(25):
-        height = np.nan_to_num(logpdf(np.sinh(centre + reach * _ZOOM)), nan=-np.inf)
+        height = np.fmax(logpdf(np.sinh(centre + reach * _ZOOM)), -np.inf)
         centre, reach = centre + reach * _ZOOM[height.argmax(axis=1, keepdims=True)], reach / 4
     return np.sinh(centre)

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from ..data import named
 from ..model import Model
-from .blocks import BLOCK, Block, Columns, TailBlock, designs_of, moments, pick
+from .blocks import BLOCK, Block, Columns, TailBlock, designs_of, moments, tallied
 from .box import Box, box_of
 from .integrals import distributions
 from .kernel import Kernel, kernel_of
@@ -39,10 +40,14 @@ class Likelihood:
     def x(self) -> np.ndarray:
         return self.columns[self.model.variable]
 
+    @property
+    def n(self) -> int:
+        return self.x.shape[-1]
+
     @cached_property
     def count(self) -> int:
         """The number of data sets."""
-        return max(len(a) if np.ndim(a) == 2 else 1 for a in (self.x, self.weights))
+        return max(1 if a is None or a.ndim == 1 else len(a) for a in (self.x, self.weights))
 
     @cached_property
     def shape(self) -> Shape:
@@ -59,7 +64,7 @@ class Likelihood:
     @cached_property
     def size(self) -> int:
         """How many numbers each step of an evaluation works on."""
-        return sum(1 if type(b) is Block and b.kernel.reduced else b.size for b in self.blocks)
+        return sum(block.terms for block in self.blocks)
 
     def part(self, which: Any) -> "Likelihood":
         """The likelihood of some of the observations."""
@@ -67,9 +72,7 @@ class Likelihood:
         censored, weights = (
             None if a is None else a[..., which] for a in (self.censored, self.weights)
         )
-        return Likelihood(
-            self.model, columns, censored, weights, self.rounded, self.native, self.nodes
-        )
+        return replace(self, columns=columns, censored=censored, weights=weights)
 
     @cached_property
     def blocks(self) -> list[Block]:
@@ -80,21 +83,17 @@ class Likelihood:
             tail = None if survival is None else kernel_of(model, survival, True, self.rounded)
             groups = [(self.part(~self.censored), self.kernel), (self.part(self.censored), tail)]
         for group, kernel in groups:
-            columns, weights = (
-                group._tallied()
-                if kernel is None or model.support.integer
-                else (group.columns, group.weights)
-            )
+            tally = kernel is None or model.support.integer
+            columns, weights = group._tallied() if tally else (group.columns, group.weights)
             step = BLOCK * (8 if kernel.reduced else 1) if kernel else BLOCK // self.nodes
             for first in range(0, columns[model.variable].shape[-1], step):
                 piece = {name: a[..., first : first + step] for name, a in columns.items()}
                 w = None if weights is None else weights[..., first : first + step]
-                blocks.append(
-                    Block(model, kernel, piece, w)
-                    if kernel
-                    else TailBlock(model, piece, w, self.nodes)
-                )
-        frugal = self.x.shape[-1] * sum(map(len, self.kernel.predictors)) > 1_000_000
+                if kernel:
+                    blocks.append(Block(model, kernel, piece, w))
+                else:
+                    blocks.append(TailBlock(model, piece, w, self.nodes))
+        frugal = self.n * sum(map(len, self.kernel.predictors)) > 1_000_000
         for block in blocks:
             block.basis, block.frugal = self.basis, frugal
         return blocks
@@ -104,31 +103,16 @@ class Likelihood:
         x = self.x
         if self.model.covariates or self.weights is not None or x.size < 200:
             return self.columns, self.weights
-        low, span = x.min(), np.ptp(x)
-        if self.model.support.integer and span < x.shape[-1]:
-            cells = (x - low).astype(np.intp)
-            if x.ndim == 2:
-                cells += int(span + 1) * np.arange(len(x))[:, None]
-            counts = np.bincount(cells.ravel(), minlength=int(span + 1) * self.count)
-            counts = counts.reshape(*x.shape[:-1], -1)
-            seen = np.flatnonzero(counts.any(axis=0) if x.ndim == 2 else counts)
-            values, counts = low + seen, counts[..., seen]
-        elif x.ndim == 1:
-            values, counts = np.unique(x, return_counts=True)
-        else:
-            return self.columns, None
-        return {self.model.variable: values}, counts.astype(float)
+        values, counts = tallied(x, self.model.support.integer)
+        return {self.model.variable: values}, counts
 
     def triangles(self) -> list[np.ndarray]:
         """R of the QR factorisation of each design matrix, built block by block."""
         found: list[Any] = [np.zeros((len(terms), len(terms))) for terms in self.kernel.predictors]
-        for first in range(0, self.x.shape[-1], BLOCK):
-            designs = designs_of(
-                self.model, self.kernel, self.part(slice(first, first + BLOCK)).columns
-            )
-            found = [
-                np.linalg.qr(np.vstack([r, x.T]), "r") for r, x in zip(found, designs, strict=True)
-            ]
+        for first in range(0, self.n, BLOCK):
+            columns = self.part(slice(first, first + BLOCK)).columns
+            for j, x in enumerate(designs_of(self.model, self.kernel, columns)):
+                found[j] = np.linalg.qr(np.vstack([found[j], x.T]), "r")
         return found
 
     @cached_property
@@ -136,14 +120,11 @@ class Likelihood:
         """Whether a design is close to collinear. A few rows usually show that it is not."""
         if not self.kernel.predictors:
             return False
-        some = self.part(slice(None, None, 1 + self.x.shape[-1] // 500))
+        some = self.part(slice(None, None, 1 + self.n // 500))
         for x in designs_of(self.model, self.kernel, some.columns):
             gram = x @ x.T
             size = np.sqrt(gram.diagonal())
-            if (
-                not np.all(size > 0)
-                or not np.linalg.eigvalsh(gram / size / size[:, None])[0] > 1e-5
-            ):
+            if not (size.min() > 0 and np.linalg.eigvalsh(gram / size / size[:, None])[0] > 1e-5):
                 return True
         return False
 
@@ -157,12 +138,10 @@ class Likelihood:
         if not self.ill_conditioned:
             return None
         basis = np.eye(len(self.model.params))
-        places = [[k for k, _ in terms] for terms in self.kernel.predictors]
-        uses = np.bincount(
-            [*sum(places, []), *self.kernel.direct, *self.native], minlength=len(basis)
-        )
+        places, outside = self.kernel.places, [*self.kernel.direct, *self.native]
+        uses = np.bincount([*np.concatenate(places), *outside], minlength=len(basis))
         unbounded = np.isinf(self.box.ends).all(axis=(0, 1))
-        for at, r in zip(map(np.array, places), self.triangles(), strict=True):
+        for at, r in zip(places, self.triangles(), strict=True):
             free = (uses[at] == 1) & unbounded[at]
             order, m = np.argsort(~free, kind="stable"), free.sum()
             r = np.asarray(np.linalg.qr(r[:, order], "r"))
@@ -179,7 +158,7 @@ class Likelihood:
     def _sum(self, want: str, width: int, theta: np.ndarray, rows: Any, epsilon: float) -> Any:
         out = np.zeros((len(theta), width))
         for block in self.blocks:
-            step = block.points_at_once
+            step = 1 if len(theta) == 2 else block.points_at_once  # see `Block._inputs`
             for first in range(0, len(theta), step):
                 some = slice(first, first + step)
                 which = None if self.count == 1 else rows[some]
@@ -203,10 +182,9 @@ class Likelihood:
     def slack(self, theta: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """The distance from each oblique wall."""
         found = np.full((len(theta), len(self.shape.oblique)), np.inf)
+        which = rows if self.count > 1 else None
         for block in self.blocks:
-            for k, slack in enumerate(
-                block.outputs("slack", theta, rows if self.count > 1 else None, 0)
-            ):
+            for k, slack in enumerate(block.outputs("slack", theta, which, 0)):
                 found[:, k] = np.minimum(found[:, k], np.ravel(slack))
             block.release()
         return found
@@ -227,10 +205,9 @@ class Likelihood:
         model, p = self.model, theta.shape[1]
         out = np.zeros((len(theta), 1 + p + p * p))
         if not model.covariates:
-            terms = self._expectations(
-                Block(model, self.kernel, {model.variable: np.zeros(1)}, None), theta
-            )
-            out[:] = self.x.shape[-1] * np.stack(self.kernel.unfolded(terms), axis=1)
+            block = Block(model, self.kernel, {model.variable: np.zeros(1)}, None)
+            terms = self._expectations(block, theta)
+            out[:] = self.n * np.stack(self.kernel.unfolded(terms), axis=1)
             return unpack(out)[2]
         for block in self.blocks:
             for j, point in enumerate(theta[:, None]):
@@ -248,8 +225,8 @@ class Likelihood:
         *given, _ = np.broadcast_arrays(*theta.T, 0.0, *etas, *covariates.values(), np.zeros(1))
         before = len(given) - len(covariates)
         found = np.zeros((1 + len(etas) + len(kernel.direct) + len(kernel.pairs), len(given[0])))
-        values = dict(zip(model.params, theta.T, strict=True)) | covariates
-        for rows, x, weight in distributions(model, values):
+        values = named(model, theta.T) | covariates
+        for rows, x, weight in distributions(model, values, quick=True):
             some = [a[rows, None] for a in given]
             terms = kernel.each(*some[:before], x, *some[before:])
             found[-len(kernel.pairs) :, rows] = moments(kernel, terms, weight, hessian=False)[1]
@@ -263,10 +240,6 @@ class Likelihood:
     def on_axes(self, cov: np.ndarray) -> np.ndarray:
         """A covariance in the basis, as one of the parameters themselves."""
         return cov if self.basis is None else self.basis @ cov @ self.basis.T
-
-    def responses(self, rows: np.ndarray) -> np.ndarray:
-        """The response of each of these data sets, as a matrix."""
-        return np.atleast_2d(pick(self.x, rows))
 
 
 def unpack(derivatives: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

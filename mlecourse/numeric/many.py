@@ -7,15 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from ..data import position, read_samples
+from ..data import named, position, read_samples
 from ..model import Model
 from .display import Table, Tabular, number
 from .inference import covariance, intervals
 from .likelihood import Likelihood
 from .maximum import tidied
-from .newton import PEAK, Runs, diagonal
-from .rough import ascend, best
-from .search import peaks, search_each
+from .newton import diagonal
+from .rough import ascend
+from .runs import (
+    EXCLUDED,
+    PEAK,
+    Runs,
+    best,
+    peaks,
+)
+from .search import search_each
 from .starts import guess
 
 Batches = Callable[[], Iterator[Likelihood]]  # gives the same samples each time it is called
@@ -35,11 +42,11 @@ class Fits(Tabular):
 
     @property
     def estimates(self) -> dict[str, np.ndarray]:
-        return dict(zip(self.model.params, self.runs.theta.T, strict=True))
+        return named(self.model, self.runs.theta.T)
 
     @property
     def se(self) -> dict[str, Any]:
-        return dict(zip(self.model.params, self.errors.T, strict=True))
+        return named(self.model, self.errors.T)
 
     @property
     def loglik(self) -> np.ndarray:
@@ -64,16 +71,15 @@ class Fits(Tabular):
     def intervals(self, name: str, method: str = "wald", level: float = 0.95) -> tuple[Any, Any]:
         """The low and the high end of each sample's interval: "wald", "profile" or "score"."""
         k = position(self.model, name)
-        found = [
-            intervals(lik, runs, se[:, k], k, method, level) for lik, runs, se in self._each_batch()
-        ]
+        batches = self._each_batch()
+        found = [intervals(batch, runs, se[:, k], k, method, level) for batch, runs, se in batches]
         low, high = np.concatenate(found).T
         return low, high
 
     def _over_fits(self, summary: Callable[..., Any], offsets: Any = 0) -> dict[str, float]:
         found = self.runs.theta[~np.isnan(self.runs.loglik)] - offsets
         values = summary(found, axis=0) if len(found) else np.full(found.shape[1], np.nan)
-        return dict(zip(self.model.params, values.tolist(), strict=True))
+        return named(self.model, values)
 
     def _missing(self) -> list[str]:
         text = f"{self.no_mle:,} of the {self.reps:,} samples have no MLE. "
@@ -82,13 +88,9 @@ class Fits(Tabular):
 
     def _table(self) -> Table:
         mean, sd = self._over_fits(np.mean), self._over_fits(np.std)
-        rows = [
-            [name, number(mean[name], sd[name], 4), number(sd[name], digits=4)] for name in mean
-        ]
-        header = ["", "mean estimate", "std. deviation"]
-        return Table(
-            f"Fits to {self.reps:,} samples of n = {self.n:,}", header, rows, self._missing()
-        )
+        rows = [[k, number(mean[k], sd[k], 4), number(sd[k], digits=4)] for k in mean]
+        title = f"Fits to {self.reps:,} samples of n = {self.n:,}"
+        return Table(title, ["", "mean estimate", "std. deviation"], rows, self._missing())
 
 
 def batch_sizes(reps: int, n: int) -> list[int]:
@@ -102,7 +104,7 @@ def batch_of(model: Model, x: np.ndarray, covariates: Mapping[str, Any]) -> Like
 
 def _pilot(likelihood: Likelihood) -> tuple[np.ndarray, int]:
     """From a close look at a few samples: a typical estimate, and the guesses that each needs."""
-    n, p, bent = likelihood.x.shape[-1], len(likelihood.model.params), likelihood.shape.bent
+    n, p, bent = likelihood.n, len(likelihood.model.params), likelihood.shape.bent
     few, each = likelihood.box[: max(1, min(16, 10_000 // n))], 2 if bent else 6
     runs = ascend(likelihood, guess(likelihood, few, each, 4), few.repeat(each), steps=40)
     tops = best(runs, each)
@@ -110,14 +112,13 @@ def _pilot(likelihood: Likelihood) -> tuple[np.ndarray, int]:
     typical = np.median(found if len(found) else tops.start, axis=0)
     if bent or likelihood.kernel.mixes:
         return typical, 0 if bent else 12
-    if not (
-        likelihood.kernel.reduced or likelihood.model.covariates or likelihood.censored is not None
-    ):
+    simple = not likelihood.model.covariates and likelihood.censored is None
+    if simple and not likelihood.kernel.reduced:
         tiny = likelihood.part(slice(3 * p + 1))  # several modes show soonest in the least data
         few = tiny.box[:24]
         runs += ascend(tiny, guess(tiny, few, each, 2), few.repeat(each), steps=24)
-    groups = (runs[k : k + each] for k in range(0, len(runs.loglik), each))
-    return typical, 8 * any(len(peaks(group).loglik) > 1 for group in groups)
+    groups = (runs[k : k + each] for k in range(0, len(runs), each))
+    return typical, 8 * any(len(peaks(group)) > 1 for group in groups)
 
 
 @np.errstate(all="ignore")
@@ -135,10 +136,9 @@ def fit_all(batches: Batches, reps: int, start: Any = None) -> tuple[Runs, np.nd
         box = likelihood.box
         width = np.where(np.isfinite(box.high - box.low), box.high - box.low, np.abs(start) + 1)
         inside = np.clip(start, box.low + width / 20, box.high - width / 20)
-        runs = search_each(
-            likelihood, box, np.where(box.contains(start[None]), start, inside), guesses
-        )
-        runs.status[~box.contains(runs.theta).all(axis=1) & (runs.status == PEAK)] = -1
+        theta = np.where(box.contains(start[None]), start, inside)
+        runs = search_each(likelihood, box, theta, guesses)
+        runs.status[~box.contains(runs.theta).all(axis=1) & (runs.status == PEAK)] = EXCLUDED
         errors.append(np.sqrt(diagonal(covariance(likelihood, runs))))
         runs = tidied(runs)
         runs.theta[runs.status != PEAK] = runs.loglik[runs.status != PEAK] = np.nan

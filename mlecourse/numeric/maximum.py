@@ -9,8 +9,15 @@ from ..model import Model
 from .blocks import TailBlock
 from .diagnosis import check_maximum, check_possible
 from .likelihood import Likelihood
-from .newton import PEAK, SPIKE, UNFINISHED, Runs, climb, diagonal
-from .rough import ascend, merit
+from .newton import climb, diagonal
+from .rough import ascend
+from .runs import (
+    PEAK,
+    SPIKE,
+    UNFINISHED,
+    Runs,
+    merit,
+)
 from .search import search
 
 if TYPE_CHECKING:
@@ -33,6 +40,8 @@ def maximise(
 
 def _chosen(likelihood: Likelihood, runs: Runs, started: bool) -> Runs:
     """The best run. Of equal peaks: the user's, or means in order, or the nearest to 0."""
+    if len(runs) == 1:
+        return runs
     ranks = merit(runs)
     top, spikes = ranks.argmax(), runs.status == SPIKE
     if runs.status[top] != PEAK:  # the earliest such run has come furthest, so it says the most
@@ -71,7 +80,7 @@ def history(likelihood: Likelihood, run: Runs) -> "pd.DataFrame":
     """The steps that gained on the way from a run's start to its end."""
     trail: list[Any] = []
     with np.errstate(all="ignore"):
-        climb(likelihood, run.start, likelihood.box, 2000, trail=trail)
+        climb(likelihood, run.start, likelihood.box, steps=2000, trail=trail)
     kept = [row for k, row in enumerate(trail) if k == 0 or row[-1] > trail[k - 1][-1] + 1e-10]
     kept = [row for row in kept if row[-1] < run.loglik[0] - 1e-10]
     return path(likelihood.model, [*kept, [*run.theta[0], run.loglik[0]]])

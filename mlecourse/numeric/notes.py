@@ -6,19 +6,23 @@ from itertools import product
 import numpy as np
 
 from ..compute import compute
+from ..data import named
 from .box import WALL
-from .diagnosis import listed
+from .display import listed
 from .likelihood import Likelihood
-from .newton import PEAK, SPIKE, Runs
-from .search import peaks
+from .runs import (
+    PEAK,
+    SPIKE,
+    Runs,
+    peaks,
+)
 
 
 def irregular(likelihood: Likelihood) -> set[str]:
     """The parameters that place a jump in the density. Normal and χ² theory fail for them."""
     model, shape = likelihood.model, likelihood.shape
-    moved = {
-        s for wall in shape.walls if wall.side and not wall.steep for s in wall.slack.free_symbols
-    }
+    sheer = [wall for wall in shape.walls if wall.side and not wall.steep]
+    moved = {symbol for wall in sheer for symbol in wall.slack.free_symbols}
     moved |= {model.theta[k] for k in shape.bent if shape.jumps}
     return {symbol.name for symbol in model.theta if symbol in moved}
 
@@ -43,7 +47,7 @@ def notes_on(likelihood: Likelihood, run: Runs, runs: Runs, se: np.ndarray) -> I
             yield f"{at} is on the edge of its range {allowed}. {nominal}"
         elif k in likelihood.shape.bent and not np.isnan(se[k]):
             kinked.append(name)
-        elif on_wall or name in irregular(likelihood):
+        elif on_wall or name in irregular(likelihood) and not allowed.integer:
             yield f"{at} is set by where the support ends or the density jumps. {nominal}"
         elif allowed.integer:
             yield f"{name} is an integer, so the likelihood has no curvature in it. {nominal}"
@@ -68,9 +72,7 @@ def notes_on(likelihood: Likelihood, run: Runs, runs: Runs, se: np.ndarray) -> I
             "The likelihood is unbounded: it has an infinite spike where the density collapses "
             "onto one observation. This is the highest regular peak that was found."
         )
-    heights = (
-        peaks(runs).loglik if len(runs.loglik) > 1 and not likelihood.shape.bent else run.loglik
-    )
+    heights = run.loglik if likelihood.shape.bent else peaks(runs).loglik
     if np.sum(heights > run.loglik[0] - 1e-6) > 1:
         yield "The maximum is not unique: another peak is as high, as when labels are swapped."
     if np.any(heights < run.loglik[0] - 1e-6):
@@ -84,7 +86,7 @@ def _ends_abruptly(likelihood: Likelihood, theta: np.ndarray) -> bool:
     """Whether the density vanishes no faster than linearly at a moving end (Smith 1985)."""
     model = likelihood.model
     at = {name: column[0] for name, column in likelihood.columns.items()}
-    at |= dict(zip(model.params, theta, strict=True)) | model.known
+    at |= named(model, theta) | model.known
     for wall in likelihood.shape.walls:
         if wall.side and not model.support.integer:
             slack = compute(wall.slack, at)
@@ -102,9 +104,8 @@ def _spikes_at_wall(likelihood: Likelihood) -> bool:
         if wall.steep and wall.line and not model.covariates:
             at = {name: allowed.draw(rng, 300, spread=8) for name, allowed in model.params.items()}
             at |= {**model.known, model.theta[wall.line.k].name: 0}
-            heights = compute(
-                model.logpdf, at | {model.variable: -wall.side * np.array([[1e-200], [1]])}
-            )
+            x = -wall.side * np.array([[1e-200], [1]])
+            heights = compute(model.logpdf, at | {model.variable: x})
             if np.any(heights.sum(axis=0) > 100):
                 return True
     return False

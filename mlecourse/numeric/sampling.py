@@ -22,16 +22,14 @@ def sample(
     """
     shape = tuple(int(count("n", size)) for size in np.atleast_1d(n))
     columns = read_covariates(model, covariates, shape[-1])
-    draws = quantile_function(model, read_values(model, values), columns)(
-        np.random.default_rng(seed).random(shape)
-    )
+    quantile = quantile_function(model, read_values(model, values), columns)
+    draws = quantile(np.random.default_rng(seed).random(shape))
     return draws.astype(int) if model.support.integer else draws
 
 
 def count(name: str, value: Any) -> int:
-    if not (
-        isinstance(value, int | float | np.number) and value >= 1 and float(value).is_integer()
-    ):
+    number = isinstance(value, int | float | np.number)
+    if not (number and value >= 1 and float(value).is_integer()):
         raise ValueError(f"{name} must be a whole number, at least 1, not {value!r}.")
     return int(value)
 
@@ -44,13 +42,10 @@ def quantile_function(
         ((_, nodes, weight),) = distributions(model, dict(values))
         (x,), (cdf,) = _table(model, values, nodes, weight, 32)
         return lambda u: _invert(u, x, cdf, model.support.integer)
-    distinct, owner = np.unique(
-        np.column_stack(list(covariates.values())), axis=0, return_inverse=True
-    )
+    table = np.column_stack(list(covariates.values()))
+    distinct, owner, counts = np.unique(table, axis=0, return_inverse=True, return_counts=True)
     columns = dict(zip(covariates, distinct.T, strict=True))
-    members = np.split(
-        np.argsort(owner.ravel(), kind="stable"), np.cumsum(np.bincount(owner.ravel()))
-    )
+    members = np.split(np.argsort(owner.ravel(), kind="stable"), np.cumsum(counts))
 
     def tables() -> Any:
         for rows, nodes, weight in distributions(model, {**values, **columns}):

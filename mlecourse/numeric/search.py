@@ -6,10 +6,23 @@ from typing import Any
 import numpy as np
 
 from ..compute import compute
+from ..data import named
 from .box import Box
 from .likelihood import Likelihood
-from .newton import EXCLUDED, LEVEL, PEAK, SPIKE, UNFINISHED, Runs, diagonal
-from .rough import ascend, best, improve, merit
+from .newton import diagonal
+from .rough import ascend
+from .runs import (
+    EXCLUDED,
+    LEVEL,
+    PEAK,
+    SPIKE,
+    UNFINISHED,
+    Runs,
+    best,
+    improve,
+    merit,
+    peaks,
+)
 from .starts import guess
 
 _ROUGH = 1.0  # a tolerance that any point within a standard error of a peak meets
@@ -18,34 +31,17 @@ _ROAD = np.linspace(0.125, 1, 8)[:, None, None]
 _BUDGET = 3_000_000  # numbers in one step of all the starts together
 
 
-def peaks(runs: Runs, closer: float = 0.05) -> Runs:
-    """The distinct peaks among the runs of one data set, the highest first.
-
-    Two are the same if they are `closer` than so many standard errors.
-    """
-    found, left = [], np.flatnonzero(runs.status == PEAK)
-    while len(left):
-        found.append(top := left[runs.loglik[left].argmax()])
-        se, theta = np.sqrt(runs.cov[top].diagonal()), runs.theta[top]
-        radius = np.where(runs.edge[top], 1e-7 * np.abs(theta), closer * se)
-        left = left[
-            ((np.abs(runs.theta[left] - theta) > radius) & (runs.flat[top] == 0)).any(axis=1)
-        ]
-    return runs[np.array(found, dtype=int)]
-
-
 def _subsample(likelihood: Likelihood, size: int) -> Likelihood:
     """Evenly spaced order statistics, which mimic a sample far better than random draws do."""
-    x, n = likelihood.x, likelihood.x.shape[-1]
+    x, n = likelihood.x, likelihood.n
     if likelihood.model.covariates or likelihood.censored is not None:
-        some = likelihood.part(np.sort((np.arange(size) * 0.6180339887498949 % 1 * n).astype(int)))
-    else:
-        ordered = np.sort(x[:: 1 + n // max(8 * size, 20_000)])
-        ordered = ordered[((np.arange(size) + 0.5) * len(ordered) / size).astype(int)]
-        if likelihood.model.moving:
-            ordered[[0, -1]] = x.min(), x.max()
-        some = replace(likelihood, columns={likelihood.model.variable: ordered})
-    return some
+        golden = np.arange(size) * 0.6180339887498949  # its fractions miss any period in the rows
+        return likelihood.part(np.sort(((golden - np.floor(golden)) * n).astype(int)))
+    ordered = np.sort(x[:: 1 + n // max(2 * size, 20_000)])
+    ordered = ordered[((np.arange(size) + 0.5) * len(ordered) / size).astype(int)]
+    if likelihood.model.moving:
+        ordered[[0, -1]] = x.min(), x.max()
+    return replace(likelihood, columns={likelihood.model.variable: ordered})
 
 
 def _attempt(likelihood: Likelihood, starts: int, thorough: bool, tolerance: float) -> Runs:
@@ -56,8 +52,8 @@ def _attempt(likelihood: Likelihood, starts: int, thorough: bool, tolerance: flo
     if size > 3 * rows and likelihood.weights is None:
         some = _subsample(likelihood, rows if size < 400 * rows else size // 32)
         coarse = _attempt(some, starts, thorough, 0.05 if thorough else _ROUGH)
-        found = peaks(coarse, 0.5)
-        if len(found.loglik) and coarse.status[merit(coarse).argmax()] == PEAK:
+        if best(coarse).status[0] == PEAK:
+            found = peaks(coarse, 0.5)
             theta = found.theta[found.loglik > found.loglik[0] - 10 - 0.02 * some.size][:8]
             runs = ascend(likelihood, theta, box.repeat(len(theta)), tolerance, steps)
             if (runs.status == PEAK).any():
@@ -68,9 +64,8 @@ def _attempt(likelihood: Likelihood, starts: int, thorough: bool, tolerance: flo
         starts = 2 + starts // 16
     theta = guess(likelihood, box, starts, 48 if thorough else 24, thorough)
     if thorough:
-        return _persist(
-            likelihood, ascend(likelihood, theta, box.repeat(starts), tolerance), starts, tolerance
-        )
+        runs = ascend(likelihood, theta, box.repeat(starts), tolerance)
+        return _persist(likelihood, runs, starts, tolerance)
     if starts > _FEW or likelihood.shape.bent:
         return ascend(likelihood, theta, box.repeat(starts), tolerance, steps)
     return _best_first(likelihood, theta, tolerance, steps)
@@ -82,17 +77,13 @@ def _best_first(likelihood: Likelihood, theta: np.ndarray, tolerance: float, ste
     run = ascend(likelihood, theta[[likelihood.value(theta).argmax()]], box, tolerance, steps)
     # A start from which the straight road to this peak is all uphill shows no sign of another.
     low = box.soft[:, 0]
-    roads = (
-        low + (run.theta - low) * ((theta - low) / (run.theta - low)) ** _ROAD
-    )  # straight in log θ
+    roads = low + (run.theta - low) * ((theta - low) / (run.theta - low)) ** _ROAD  # in log θ
     roads = np.where(np.isfinite(roads), roads, run.theta + _ROAD * (theta - run.theta))
     heights = likelihood.value(roads.reshape(-1, theta.shape[1])).reshape(len(_ROAD), -1)
     theta = theta[(heights[:-1] < heights[1:]).any(axis=0) | (heights[0] > run.loglik + tolerance)]
-    return (
-        run + ascend(likelihood, theta, box.repeat(len(theta)), tolerance, steps)
-        if len(theta)
-        else run
-    )
+    if len(theta):
+        run += ascend(likelihood, theta, box.repeat(len(theta)), tolerance, steps)
+    return run
 
 
 def _persist(likelihood: Likelihood, runs: Runs, starts: int, tolerance: float) -> Runs:
@@ -103,13 +94,12 @@ def _persist(likelihood: Likelihood, runs: Runs, starts: int, tolerance: float) 
         agreeing = np.count_nonzero(merit(runs)[:starts] > height - 1e-3)
         if agreeing >= starts / 5 or idle == (2 if likelihood.kernel.mixes else 4) or starts < 32:
             break
-        base = best(runs, len(runs.loglik))
+        base = best(runs)
         if base.status[0] != PEAK and (likelihood.model.moving or base.status[0] == SPIKE):
             base = runs[:1]
             base.theta = base.start  # anything near a point stuck at a wall is stuck too
-        more = ascend(
-            likelihood, guess(likelihood, box[:1], starts, 32, seed, base), box, tolerance
-        )
+        theta = guess(likelihood, box[:1], starts, 32, seed, base)
+        more = ascend(likelihood, theta, box, tolerance)
         more.start[more.status != PEAK] = base.start  # a runaway is measured from an ordinary point
         runs += more
         idle = idle + 1 if merit(runs).max() < height + 1e-3 else 0
@@ -134,11 +124,11 @@ def search(likelihood: Likelihood, start: dict[str, float] | None = None) -> Run
     else:
         few = len(likelihood.x) <= 30 and not kernel.reduced or kernel.nonlinear
         runs = _attempt(likelihood, 16 if few else _FEW, False, tolerance)
-        several = len(runs.loglik) > 1 and len(peaks(runs).loglik) > 1
+        several = len(peaks(runs)) > 1
         if several or (runs.status != PEAK).any() or _ripples(likelihood, runs):
             runs += _attempt(likelihood, 32, True, tolerance)
     if start is not None:
-        own = dict(zip(likelihood.model.params, best(runs, len(runs.loglik)).start[0], strict=True))
+        own = named(likelihood.model, best(runs).start[0])
         theta = np.array([list((own | start).values())])
         runs = ascend(likelihood, theta, likelihood.box, tolerance, 1000) + runs
     if kernel.mixes and not likelihood.model.support.integer:
@@ -163,11 +153,11 @@ def _pass_over_needles(likelihood: Likelihood, runs: Runs) -> None:
     McLachlan and Peel (2000, section 3.10). A needle that gains a lot is a real cluster, and stays.
     """
     model, x, found = likelihood.model, likelihood.x, peaks(runs)
-    if len(found.loglik) < 2:
+    if len(found) < 2:
         return
     shifts = np.array([[0], [-0.05], [0.05]]) * np.subtract(*np.quantile(x, [0.75, 0.25]))
     for theta, loglik in zip(found.theta, found.loglik, strict=True):
-        at = {**model.known, **likelihood.columns, **dict(zip(model.params, theta, strict=True))}
+        at = {**model.known, **likelihood.columns, **named(model, theta)}
         here, left, right = compute(model.logpdf, at | {model.variable: x + shifts})
         if loglik < found.loglik[0] - 12:
             return

@@ -68,41 +68,34 @@ def shape_of(model: Model) -> Shape:
     breaks = tuple(line for line in lines if line) if len(bent) == 1 and all(lines) else ()
     corner = not breaks and len(tests) == 1 and _is_lower_branch(model, branched, tests[0])
     jumps = any(_jumps(model, line) for line in breaks)
-    return Shape(
-        (*_walls(model), *guards), bent, jumps, breaks, (branched, tests[0]) if corner else None
-    )
+    walls = (*_walls(model), *guards)
+    return Shape(walls, bent, jumps, breaks, (branched, tests[0]) if corner else None)
 
 
 def _walls(model: Model) -> tuple[Wall, ...]:
     support, found = model.support, []
-    for side, end, closed in (
-        (-1, support.low, support.closed_low),
-        (1, support.high, support.closed_high),
-    ):
+    ends = (-1, support.low, support.closed_low), (1, support.high, support.closed_high)
+    for side, end, closed in ends:
         for part in end.args if isinstance(end, sp.Min if side > 0 else sp.Max) else [end]:
             if part.has(*model.theta):
-                at_end = [{**at, model.variable: compute(part, at)} for at in model.examples]
-                nudge = [{**at, model.variable: at[model.variable] - side * 1e-9} for at in at_end]
-                change = [
-                    float(compute(model.logpdf, a)) - float(compute(model.logpdf, b))
-                    for a, b in zip(at_end, nudge, strict=True)
-                ]
-                steep = not np.all(np.abs(change) < 1e-3)
+                steep = not all(_is_sheer(model, part, side, at) for at in model.examples)
                 found.append((side * (part - model.x), closed, side, steep))
     # A mean such as b0 + b1*x must be positive in every row, even one where y log(mean) is 0.
-    logged = [f.args[0] for f in sp.ordered(model.logpdf.atoms(sp.log))]
-    logged = [u for u in logged if u.has(*model.theta) and not u.has(model.x, sp.exp, sp.erf)]
+    arguments = [f.args[0] for f in sp.ordered(model.logpdf.atoms(sp.log))]
+    logged = [u for u in arguments if u.has(*model.theta) and not u.has(model.x, sp.exp, sp.erf)]
     logged = [u for u in logged if any(s.name in model.covariates for s in u.free_symbols)]
-    terms = [
-        t
-        for f in sp.ordered(model.logpdf.atoms(sp.log))
-        if f.args[0].is_Add
-        for t in f.args[0].args
-    ]
+    terms = [term for u in arguments if u.is_Add for term in u.args]
     logged += [w for term in terms if (w := weight_of(model, term)) != 1]
     for slack in [*model.constraints, *(u for u in logged if model.sign(u) != 1)]:
         found.append((slack, True, 0, False))
     return tuple(Wall(*wall, _line(model, wall[0])) for wall in found)
+
+
+def _is_sheer(model: Model, end: sp.Expr, side: int, at: Values) -> bool:
+    """Whether the density is neither 0 nor infinite at this end of the support."""
+    x = compute(end, at) - np.array([0, side * 1e-9])
+    on, inside = map(float, compute(model.logpdf, {**at, model.variable: x}) + np.zeros(2))
+    return abs(on - inside) < 1e-3
 
 
 def _guard(model: Model, branched: sp.Expr, test: Relational) -> Wall | None:

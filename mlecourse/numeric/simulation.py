@@ -2,19 +2,22 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ..data import position, read_covariates, read_values
+from ..data import named, position, read_covariates, read_values
 from ..model import Model
 from .display import Interval, Table, number
 from .fitting import Fit
 from .inference import cut_off, invert, one_of, statistic
 from .likelihood import Likelihood
 from .many import Fits, batch_of, batch_sizes, fit_all
-from .newton import PEAK
 from .notes import irregular
+from .runs import (
+    PEAK,
+)
 from .sampling import count, quantile_function
 
 _KEPT = 2_000_000  # a simulation keeps its samples if they hold no more numbers than this
@@ -41,8 +44,7 @@ class Simulation(Fits):
         jumpy, ranges = irregular(likelihood), self.model.params.items()
         fixed = [k in jumpy or r.integer or self.values[k] in r.ends() for k, r in ranges]
         cov = likelihood.on_axes(invert(likelihood.information(truth), np.array([fixed])))
-        se = np.where(fixed, np.nan, np.sqrt(cov[0].diagonal()))
-        return dict(zip(self.values, se.tolist(), strict=True))
+        return named(self.model, np.where(fixed, np.nan, np.sqrt(cov[0].diagonal())))
 
     @property
     def bias(self) -> dict[str, float]:
@@ -61,42 +63,25 @@ class Simulation(Fits):
         """The share of all samples whose interval holds the true value. No interval is a miss."""
         k, cut, hits = position(self.model, name), cut_off(level), np.intp(0)
         if one_of(method, "wald", "profile", "score") == "wald":
-            return float(
-                np.mean((self.estimates[name] - self.values[name]) ** 2 <= cut * self.se[name] ** 2)
-            )
+            miss = self.estimates[name] - self.values[name]
+            return float(np.mean(miss**2 <= cut * self.se[name] ** 2))
         for likelihood, runs, _ in self._each_batch():  # an interval holds what its test accepts
             if (rows := np.flatnonzero(runs.status == PEAK)).size:
-                hits += np.count_nonzero(
-                    statistic(method, likelihood, runs, rows, {k: self.values[name]}) <= cut
-                )
+                found = statistic(method, likelihood, runs, rows, {k: self.values[name]})
+                hits += np.count_nonzero(found <= cut)
         return float(hits / self.reps)
 
     def _table(self) -> Table:
         rows = []
         for name, true in self.values.items():
             sd, covered = self.variance[name] ** 0.5, f"{self.coverage(name):.1%}"
-            cells = [
-                number(true),
-                number(true + self.bias[name], sd, 4),
-                number(self.bias[name], sd, 3),
-            ]
+            bias = self.bias[name]
+            cells = [number(true), number(true + bias, sd, 4), number(bias, sd, 3)]
             cells += [number(sd, digits=4), number(self.mse[name], digits=4)]
             rows.append([name, *cells, "–" if np.isnan(self.se[name]).all() else covered])
-        header = [
-            "",
-            "true value",
-            "mean estimate",
-            "bias",
-            "std. deviation",
-            "MSE",
-            "95% Wald covers",
-        ]
-        return Table(
-            f"The MLE in {self.reps:,} simulated samples of n = {self.n:,}",
-            header,
-            rows,
-            self._missing(),
-        )
+        title = f"The MLE in {self.reps:,} simulated samples of n = {self.n:,}"
+        header = ["", "true value", "mean estimate", "bias", "std. deviation", "MSE"]
+        return Table(title, [*header, "95% Wald covers"], rows, self._missing())
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -114,10 +99,8 @@ class Bootstrap(Fits):
         """The percentile interval."""
         cut_off(level)
         position(self.model, name)
-        ends = [
-            self._over_fits(lambda a, axis, q=q: np.quantile(a, q, axis))[name]
-            for q in ((1 - level) / 2, (1 + level) / 2)
-        ]
+        tails = (1 - level) / 2, (1 + level) / 2
+        ends = [self._over_fits(partial(np.quantile, q=q))[name] for q in tails]
         doubt = f"The bootstrap is not reliable for {name}, whose estimate is on an edge."
         return Interval(ends, doubt if np.isnan(self.fit.se[name]) else "")
 
@@ -126,14 +109,12 @@ class Bootstrap(Fits):
         for name, estimate in self.fit.estimates.items():
             se, ends = self.se[name], self.interval(name)
             errors = [number(value, digits=4) for value in (self.fit.se[name], se)]
-            rows.append(
-                [name, number(estimate, se, 4), *errors, *(number(end, se, 4) for end in ends)]
-            )
+            low, high = (number(end, se, 4) for end in ends)
+            rows.append([name, number(estimate, se, 4), *errors, low, high])
             notes += [ends.note] * bool(ends.note)
         header = ["", "estimate", "std. error", "bootstrap s.e.", "95% percentile from", "to"]
-        return Table(
-            f"{self.kind.capitalize()} bootstrap, {self.reps:,} resamples", header, rows, notes
-        )
+        title = f"{self.kind.capitalize()} bootstrap, {self.reps:,} resamples"
+        return Table(title, header, rows, notes)
 
 
 def simulate(
@@ -165,9 +146,7 @@ def bootstrap(fit: Fit, reps: int = 1000, seed: Any = None, kind: str = "paramet
             raise ValueError(
                 'The model does not say how values come to be censored. Use kind="plain".'
             )
-        found = simulate(
-            model, fit.estimates, n, reps, seed, fit.data if model.covariates else None
-        )
+        found = simulate(model, fit.estimates, n, reps, seed, fit.data)
         return Bootstrap(model, n, found.runs, found.errors, found.batches, fit, kind)
     state = _frozen(seed)
 
@@ -180,16 +159,14 @@ def bootstrap(fit: Fit, reps: int = 1000, seed: Any = None, kind: str = "paramet
                 continue
             # A resample of whole rows is the same data, with each row counted as often as drawn.
             counts = np.bincount((rows + n * np.arange(size)[:, None]).ravel(), minlength=size * n)
-            yield replace(
-                fit.likelihood,
-                weights=counts.reshape(size, n)[0 if size == 1 else ...].astype(float),
-            )
+            weights = counts.reshape(size, n).astype(float)
+            yield replace(fit.likelihood, weights=weights[0] if size == 1 else weights)
 
     return Bootstrap(model, n, *fit_all(batches, reps, fit.estimates), batches, fit, kind)
 
 
 def _frozen(seed: Any) -> Any:
     """A seed that gives the same stream at each use, even if it was None or a generator."""
-    return (
-        seed if isinstance(seed, int | np.integer) else np.random.default_rng(seed).integers(2**63)
-    )
+    if isinstance(seed, int | np.integer):
+        return seed
+    return np.random.default_rng(seed).integers(2**63)

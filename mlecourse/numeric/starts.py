@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from .blocks import designs_of
+from .blocks import designs_of, pick
 from .box import Box
 from .likelihood import Likelihood
-from .newton import PEAK
+from .runs import (
+    PEAK,
+)
 
 _QUANTILES = np.array([0.5, 0.02, 0.1, 0.2, 0.3, 0.4, 0.6, 0.7, 0.8, 0.9, 0.98])
 _NUMBERS = np.array([1, 1, 1, 2, 0.5, 0.1, 0.3, 4, 15, -1, -0.2])
@@ -23,9 +25,8 @@ def _landmarks(x: np.ndarray) -> np.ndarray:
     sd[x[:, 0] == x[:, -1]] = np.nan  # not the rounding error that it would otherwise be
     others = [mean, mean, sd, sd, spread, spread / 3, sd * sd, mean * mean]
     others += [1 / mean, 1 / sd, 1 / sd**2, np.log(mean), np.log(quantiles[:, 0]), -np.log(mean)]
-    found = np.concatenate(
-        [quantiles, np.array(others).T, _NUMBERS + np.zeros((len(x), 1))], axis=1
-    )
+    numbers = _NUMBERS + np.zeros((len(x), 1))
+    found = np.concatenate([quantiles, np.array(others).T, numbers], axis=1)
     return np.where(np.isfinite(found), found, 1.0)
 
 
@@ -51,18 +52,19 @@ def _pool(likelihood: Likelihood, x: np.ndarray) -> np.ndarray:
 
 def _coefficients(design: np.ndarray, x: np.ndarray, levels: np.ndarray, dice: np.ndarray) -> Any:
     """Coefficients that put a linear predictor at each level: flat, by least squares, or tilted."""
-    size = np.sqrt(np.square(design).sum(axis=1)) + 1e-300
-    solve = np.linalg.pinv(design / size[:, None]) / size
+    size, centre = np.sqrt(np.vecdot(design, design)) + 1e-300, design.mean(axis=1)
     logs = np.log(np.abs(x) + 0.1 * np.abs(x).mean(axis=1, keepdims=True) + 1e-300)
-    flat, zero = solve.sum(axis=0), np.zeros_like(x)
-    targets = np.stack([zero, zero, zero, x, logs, -logs], axis=1)
-    choice = (dice[0, :, 0] * 6).astype(int)
-    means = targets.mean(axis=2)[:, choice]
-    levels = np.where(dice[1, :, 0] < 0.4, means, levels)
-    tilt = (dice[2] - 0.5) * (choice == 2)[:, None] / (design.std(axis=1) + 1e-9 * size)
-    tilt *= np.ptp(design, axis=1) > 0
-    tilt -= (tilt @ design.mean(axis=1))[:, None] * flat
-    return (targets @ solve)[:, choice] + (levels - means)[:, :, None] * flat + tilt
+    targets = np.concatenate([np.ones_like(x[:1]), x, logs])
+    solved = np.linalg.lstsq(design.T / size, targets.T, 1e-15)[0].T / size
+    flat, choice = solved[0], (dice[0, :, 0] * 6).astype(int)
+    # The predictor follows nothing, x, log x or -log x. Where it follows nothing, it may tilt.
+    shares = np.array([[0, 0], [0, 0], [0, 0], [1, 0], [0, 1], [0, -1]])[choice]
+    fitted = shares @ solved[1:].reshape(2, len(x), -1).swapaxes(0, 1)
+    means = targets[1:].mean(axis=1).reshape(2, -1).T @ shares.T
+    spread = np.sqrt(np.square(design - centre[:, None]).mean(axis=1)) + 1e-9 * size
+    tilt = (dice[2] - 0.5) * (choice == 2)[:, None] * (design != design[:, :1]).any(axis=1) / spread
+    shift = np.where(dice[1, :, 0] < 0.4, 0, levels - means) - tilt @ centre
+    return fitted + shift[:, :, None] * flat + tilt
 
 
 def _inside(values: np.ndarray, box: Box, dice: np.ndarray) -> np.ndarray:
@@ -73,6 +75,8 @@ def _inside(values: np.ndarray, box: Box, dice: np.ndarray) -> np.ndarray:
     fits = (low < values) & (values < high)
     values = np.where(fits & ((dice[2] < 0.5) | np.isinf(distant)), values, distant)
     fits = (low < values) & (values < high)
+    if fits.all():
+        return values
     between = low + (high - low) * (0.05 + 0.9 * dice[3])
     between = np.where(np.isfinite(between), between, np.where(from_low, low + 1, high - 1))
     return np.where(fits, values, between)
@@ -85,25 +89,20 @@ def guess(
 
     Given a run to be `near`, most starts keep a random part of its end, and some only shake it.
     """
-    model, count, p = likelihood.model, len(box), box.ends.shape[2]
-    some = likelihood
-    if likelihood.x.shape[-1] > 4000:
-        some = likelihood.part(slice(None, None, likelihood.x.shape[-1] // 2000))
-    x, dice = some.responses(box.rows), _dice(starts * trials, p, int(seed))
+    model, n, p = likelihood.model, likelihood.n, box.ends.shape[2]
+    some = likelihood.part(slice(None, None, n // 2000)) if n > 4000 else likelihood
+    x, dice = np.atleast_2d(pick(some.x, box.rows)), _dice(starts * trials, p, int(seed))
     pool = _pool(some, x)
     values = pool[:, (dice[0] * pool.shape[1]).astype(int)]
     if seed:  # off the landmarks, so that a second attempt covers new ground
         values = values * np.exp(4 * (dice[1] - 0.5) * (dice[3] < 0.3))
     designs = designs_of(model, likelihood.kernel, some.columns)
-    for terms, design in zip(likelihood.kernel.predictors, designs, strict=True):
-        at = [k for k, _ in terms]
+    for at, design in zip(likelihood.kernel.places, designs, strict=True):
         values[:, :, at] = _coefficients(design, x, values[:, :, at[0]], dice[:, :, at][::-1])
     points = _inside(values, box, dice).reshape(-1, p)
     if near is not None:
         rolls = _dice(starts, p, seed + 100)
-        kept = (rolls[0] < rolls[1, :, :1] ** 0.7) & (
-            rolls[0] < rolls[0].max(axis=1, keepdims=True)
-        )
+        kept = rolls[0] < np.minimum(rolls[1, :, :1] ** 0.7, rolls[0].max(axis=1, keepdims=True))
         points = np.where(kept.repeat(trials, axis=0), near.theta, points)
         reach = np.sqrt(near.cov[0].diagonal()) * 200 ** rolls[2, :, :1].repeat(trials, axis=0)
         shaken = near.theta + reach * (dice[3] - 0.5)
@@ -111,4 +110,4 @@ def guess(
         points = np.where(wanted & box.contains(shaken), shaken, points)
     loglik = likelihood.value(points, box.rows.repeat(starts * trials))
     best = np.where(loglik < np.inf, loglik, -np.inf).reshape(-1, trials).argmax(axis=1)
-    return points[best + trials * np.arange(count * starts)]
+    return points[best + trials * np.arange(len(best))]

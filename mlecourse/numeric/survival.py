@@ -23,12 +23,9 @@ def log_survival(model: Model) -> sp.Expr | None:
     checks = [(at, quadrature(model, at).quantile([0.2, 0.5, 0.9])) for at in model.examples]
     low = model.support.low
     for piece in _pieces(model):
-        forms = [
-            piece,
-            piece / 2,
-            1 - piece,
-            *([piece / piece.subs(model.x, low)] * bool(low.is_finite)),
-        ]
+        forms = [piece, piece / 2, 1 - piece]
+        if low.is_finite:
+            forms.append(piece / piece.subs(model.x, low))
         for form in forms:
             if all(_is_survival(model, form, {**model.known, **at}, x) for at, x in checks):
                 below = model.x <= low if low.has(*model.theta) else False

@@ -13,8 +13,10 @@ from .hypotheses import Test, judged
 from .inference import crossing, cut_off, extremes, one_of
 from .kernel import value_and_gradient
 from .likelihood import Likelihood, unpack
-from .newton import PEAK
 from .rough import ascend
+from .runs import (
+    PEAK,
+)
 
 if TYPE_CHECKING:
     from .fitting import Fit
@@ -35,10 +37,8 @@ class _Tethered(Likelihood):
     def derivatives(self, theta: np.ndarray, rows: Any = None, epsilon: float = 0) -> np.ndarray:
         out = super().derivatives(theta, rows, epsilon)
         (loglik, score, hessian), (value, gradient) = unpack(out), self.formula(theta)
-        gradient, miss = (
-            gradient if self.basis is None else gradient @ self.basis,
-            value - self.targets,
-        )
+        gradient = gradient if self.basis is None else gradient @ self.basis
+        miss = value - self.targets
         loglik -= self.stiffness * miss**2 / 2
         score -= self.stiffness * miss[:, None] * gradient
         hessian -= self.stiffness * gradient[:, None] * gradient[:, :, None]
@@ -57,8 +57,7 @@ class Transformed(Tabular):
     @np.errstate(all="ignore")
     def interval(self, method: str = "profile", level: float = 0.95) -> Interval:
         """The formula's range over the likelihood region, or with "wald", estimate ± z * se."""
-        fit, cut = self.fit, cut_off(level)
-        names = [s.name for s in fit.model.theta if self.formula.has(s)]
+        fit, cut, names = self.fit, cut_off(level), self._names
         note = fit.caveat(names, one_of(method, "profile", "wald"))
         if method == "wald":
             return Interval(self.estimate + np.sqrt(cut) * self.se * np.array([-1, 1]), note)
@@ -73,24 +72,24 @@ class Transformed(Tabular):
             def measure(_: Any, values: np.ndarray) -> np.ndarray:
                 return np.array([self._ratio(value, unit) for value in values])
 
-            ends[sides] = crossing(
-                measure, self.estimate + 0 * sign, sign * unit, sign * np.inf, cut
-            )
+            centre = np.full(len(sides), self.estimate)
+            ends[sides] = crossing(measure, centre, sign * unit, sign * np.inf, cut)
         return Interval(ends, note)
 
     @np.errstate(all="ignore")
     def test(self, value: float, method: str = "lr") -> Test:
         """Test that the formula equals a value, by "lr" or "wald"."""
-        names = [s.name for s in self.fit.model.theta if self.formula.has(s)]
         if one_of(method, "lr", "wald") == "wald":
             found = np.square((self.estimate - value) / np.float64(self.se))
         else:
             found = self._ratio(value, self._unit())
-        hypothesis, note = (
-            f"{plain(self.formula)} = {value:g}",
-            self.fit.caveat(names, method, test=True),
-        )
+        hypothesis = f"{plain(self.formula)} = {value:g}"
+        note = self.fit.caveat(self._names, method, test=True)
         return judged(method, hypothesis, found, 1, self.estimate - value, note)
+
+    @property
+    def _names(self) -> list[str]:
+        return [symbol.name for symbol in self.fit.model.theta if self.formula.has(symbol)]
 
     @property
     def _at(self) -> Any:
@@ -134,9 +133,7 @@ class Transformed(Tabular):
             if abs(miss) < 1e-5 * unit and run.status[0] == PEAK:
                 break
             target = value + (target - value - miss) / 10
-        slope = stiffness * (
-            miss + value - tethered.targets
-        )  # of the profile, at the point reached
+        slope = stiffness * (miss + value - tethered.targets)  # of the profile, where it ended
         return max(ratio + 2 * slope * miss, 0) if abs(miss) < 1e-3 * unit else np.inf
 
     def _table(self) -> Table:
@@ -146,9 +143,8 @@ class Transformed(Tabular):
         method = (
             "The standard error is by the delta method, and the interval by profile likelihood."
         )
-        return Table(
-            "A function of the parameters", header, [row], [method, *[ends.note] * bool(ends.note)]
-        )
+        notes = [method, ends.note] if ends.note else [method]
+        return Table("A function of the parameters", header, [row], notes)
 
 
 @np.errstate(all="ignore")
@@ -163,6 +159,5 @@ def transformed(fit: "Fit", formula: str | sp.Expr) -> Transformed:
         raise ValueError(f"{plain(expr)} is not defined at the estimates.")
     variance = gradient[used] @ fit.cov[np.ix_(used, used)] @ gradient[used]
     # With a zero gradient the delta method would claim that there is no uncertainty at all.
-    return Transformed(
-        expr, float(estimate), float(np.sqrt(variance) if variance > 0 else np.nan), fit
-    )
+    se = np.sqrt(variance) if variance > 0 else np.nan
+    return Transformed(expr, float(estimate), float(se), fit)

@@ -64,10 +64,10 @@ class Translation:
         return self.nodes[expr]
 
     def _translate(self, expr: sp.Basic) -> Any:
+        if expr.is_Atom and expr.is_Boolean:
+            return bool(expr)
         if expr.is_Atom:
-            return (
-                bool(expr) if expr.is_Boolean else float(expr) if expr.is_extended_real else np.nan
-            )
+            return float(expr) if expr.is_extended_real else np.nan
         if expr.is_Add:
             nodes = sorted(self._terms(expr), key=lambda f: (f.rowwise and f.moving, f.moving))
             return reduce(Node.__add__, nodes)
@@ -163,14 +163,11 @@ class Translation:
                 return self._log(size).then(fn.softplus if sign > 0 else fn.log_complement) + scale
             if not (_is_steep(u) and u.is_Add):
                 return self(u).then(np.log1p) + scale
-        if _is_steep(expr) and all(
-            self.model.sign(t / weight_of(self.model, t)) == 1 for t in expr.args
-        ):
-            weights = [weight_of(self.model, term) for term in expr.args]
-            logs = [
-                self._log(t / w) + self(w).then(np.log)
-                for t, w in zip(expr.args, weights, strict=True)
-            ]
+        if not _is_steep(expr):
+            return None
+        weights = {term: weight_of(self.model, term) for term in expr.args}
+        if all(self.model.sign(term / w) == 1 for term, w in weights.items()):
+            logs = [self._log(term / w) + self(w).then(np.log) for term, w in weights.items()]
             return reduce(lambda a, b: a.then(fn.log_sum, b), logs)
         return None
 

@@ -177,3 +177,16 @@ def test_regular_peak_beside_a_spike_on_an_oblique_wall():
     density = f"Piecewise(({z}**(-1/xi - 1) * exp(-{z}**(-1/xi)) / s, {z} > 0), (0, True))"
     fit = mle.fit(mle.Model(density, {"m": R, "s": POSITIVE, "xi": R}), x)
     assert fit.estimates["xi"] == pytest.approx(-stats.genextreme.fit(x, 0.5, loc=30)[0], abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("x", "size", "note"),
+    [([3, 4, 4, 5, 5, 5, 6, 6, 7, 2], 8, "N is an integer"), ([5, 5, 4, 5], 5, "N = 5 is set by")],
+)
+def test_a_binomial_size_is_blamed_on_the_support_only_at_the_largest_value(x, size, note):
+    params = {"N": "{1, 2, ...}", "p": "(0, 1)"}
+    model = mle.Model("binomial(N, x) * p**x * (1 - p)**(N - x)", params, "{0, ..., N}")
+    heights = {N: stats.binom.logpmf(x, N, np.mean(x) / N).sum() for N in range(max(x), 200)}
+    fit = mle.fit(model, x)
+    assert fit.estimates["N"] == max(heights, key=heights.get) == size
+    assert fit.notes[0].startswith(note)

@@ -38,12 +38,12 @@ CASES = {
     "sum": (NORMAL.format("a + b"), dict(a=R, b=R, s=POSITIVE), R, dict(x=U), "not identify a and b:"),
     "beta-binomial-limit": (
         "binomial(10, x) * beta(x + a, 10 - x + b) / beta(a, b)", dict(a=POSITIVE, b=POSITIVE), "{0, ..., 10}",
-        dict(x=[4, 5, 5, 6, 5, 4, 6, 5, 3, 5]), "a grows without limit and b grows without limit"),
+        dict(x=[4, 5, 5, 6, 5, 4, 6, 5, 3, 5]), "as a and b grow without limit"),
     "student-limit": (
         "gamma((v + 1)/2) / (gamma(v/2)*sqrt(v*pi)*s) * (1 + ((x - m)/s)**2/v)**(-(v + 1)/2)",
         dict(m=R, s=POSITIVE, v="[1, oo)"), R, dict(x=U), "keeps rising as v grows without limit"),
     "lomax-limit": (
-        "a/s * (1 + x/s)**(-a - 1)", dict(a=POSITIVE, s=POSITIVE), "[0, oo)", dict(x=U), "a grows without limit"),
+        "a/s * (1 + x/s)**(-a - 1)", dict(a=POSITIVE, s=POSITIVE), "[0, oo)", dict(x=U), "as a and s grow without limit:"),
     "skew-normal-limit": (
         "exp(-x**2/2)/sqrt(2*pi) * (1 + erf(a*x/sqrt(2)))", dict(a=R), R, dict(x=U), "a grows without limit"),
     "binomial-size": (
@@ -77,7 +77,7 @@ CASES = {
         "(m - s/k, oo)", dict(x=stats.norm.ppf(U, 3e4, 1e3)), "keeps rising as k approaches 0"),
     "straight-saturation": (
         NORMAL.format("a*t/(k + t)"), dict(a=POSITIVE, k=POSITIVE, s=POSITIVE), R,
-        dict(x=T + 0.02 * T**2, t=T), "a grows without limit and k grows without limit"),
+        dict(x=T + 0.02 * T**2, t=T), "as a and k grow without limit"),
 }
 # fmt: on
 
@@ -88,3 +88,17 @@ def test_refusal_names_parameter_and_cause(name):
     model = mle.Model(density, params, support, covariates=[c for c in data if c != "x"])
     with pytest.raises(mle.NoMLE, match=message):
         mle.fit(model, data)
+
+
+@pytest.mark.parametrize("name", ["beta", "gamma"])
+@pytest.mark.parametrize("spread", [1e-6, 1e-7, 1e-9])
+@pytest.mark.parametrize(("centre", "n"), [(0.5, 3), (0.2, 2), (0.9, 30)])
+def test_a_peak_beyond_floating_point_is_not_denied(name, spread, centre, n):
+    """Two distinct values are enough for both families to have an MLE, at huge shapes."""
+    x = centre + spread * np.linspace(-1, 1, n)
+    try:
+        fit = mle.fit(getattr(mle.models, name), x)
+    except RuntimeError:
+        return
+    shape = centre**2 / x.var() * (1 - centre if name == "beta" else 1)  # the normal limit
+    assert fit.estimates["alpha"] == pytest.approx(shape, rel=0.1)

@@ -139,3 +139,12 @@ def test_plain_bootstrap_of_a_median_regression():
     assert found.loglik == pytest.approx(
         [mle.fit(model, {"t": t[r], "y": y[r]}).loglik for r in resamples]
     )
+
+
+@pytest.mark.parametrize("mean", [2, 30, 5000])
+def test_counts_are_tallied_rightly_however_widely_they_spread(mean):
+    samples = np.random.default_rng(mean).poisson(mean, (60, 25))
+    fits = mle.fit_many(mle.models.poisson, samples)
+    means = samples.mean(axis=1)
+    assert fits.estimates["lambda"] == pytest.approx(means)
+    assert fits.loglik == pytest.approx(stats.poisson.logpmf(samples, means[:, None]).sum(axis=1))
