@@ -160,7 +160,10 @@ class Coordinate:
 
     def _by_root(self, start: Estimate) -> Estimate | None:
         found = [simplest(root, self.model) for root in roots(start.slope, self.parameter)]
-        if self.model.params[self.parameter.name].low == 0:  # an angle, counted from 0 to 2π
+        allowed = self.model.params[self.parameter.name]
+        if sp.Tuple(*found).has(sp.asin, sp.acos, sp.atan) and allowed.high - allowed.low > sp.pi:
+            return None  # these give one root of many
+        if allowed.low == 0:  # an angle, counted from 0 to 2π
             found = [sp.Mod(r, 2 * sp.pi) if isinstance(r, sp.atan2) else r for r in found]
         for root in found:
             others = tuple(r for r in found if r != root and r.atoms(Statistic))
@@ -284,7 +287,7 @@ class Coordinate:
         ]
         height = self._mean(lambda logpdf: logpdf)
         heights = {c: put(height, {theta: c}) for c in candidates}
-        values = {c: self.trials(h) for c, h in heights.items()}
+        values = {c: self.trials(h) + 0 * self.trials(c) for c, h in heights.items()}
         if not heights or any(h.has(sp.zoo, sp.nan) for h in heights.values()):
             return None
         top = np.fmax.reduce(np.broadcast_arrays(*values.values()))
@@ -303,4 +306,6 @@ class Coordinate:
             for k, c in enumerate(winners, 1)
         ]
         found = replace(start, kind="compared", others=tuple(candidates), ties=tuple(always[1:]))
-        return replace(found, formula=sp.Piecewise(*cases))
+        formula = sp.Piecewise(*cases)
+        undefined = not self.earlier and np.mean(np.isnan(self.trials(formula))) > 0.05
+        return None if undefined else replace(found, formula=formula)

@@ -78,8 +78,9 @@ def _boundary(model: Model, found: Maximum) -> Iterator[Line]:
     ends = [(support.low, support.closed_low), (support.high, support.closed_high)]
     if any(end.has(*model.theta) and not closed for end, closed in ends):
         yield Say(
-            "Strictly, the support leaves out its moving end. Changing a density at one point "
-            "changes no probability, so we count the end in, as textbooks do."
+            "Strictly, the support leaves out its moving end, and a maximum there is approached "
+            "but never reached. Changing a density at one point changes no probability, so we "
+            "count the end in, as textbooks do. `mle.fit` is strict: give it a closed end."
         )
     if roots := [e.parameter for e in found.estimates if e.kind == "root" and e.formula == e.root]:
         words = Say(f"**Boundary check.** {'Each' if roots[1:] else 'The'} score")

@@ -184,3 +184,9 @@ def test_output_is_the_same_under_every_hash_seed():
 def test_an_integral_in_many_pieces_is_brought_together():
     information = mle.derive(mle.Model("(1 + a*x)/2", {"a": "[-1, 1]"}, "[-1, 1]")).information
     assert sp.count_ops(information[0]) < 15  # n (log((1 + a)/(1 - a)) - 2a) / (2a³)
+
+
+def test_no_formula_if_some_samples_have_no_candidate():
+    # asin(xbar) is undefined for |xbar| > 1, where the maximum is at sin(t) = ±1.
+    model = mle.Model("exp(-(x - sin(t))^2/2)/sqrt(2*pi)", {"t": REAL})
+    assert mle.derive(model).mle["t"] is None
