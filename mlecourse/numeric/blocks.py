@@ -89,7 +89,7 @@ class Block:
         """The sufficient statistics, and the columns (log x, say) that θ does not change."""
         weights = self.weights
         count = np.float64(self.size) if weights is None else fn.total(weights, None)
-        return self.kernel.prepare(*self.columns.values(), weights, count)
+        return self.kernel.run("prepare")(*self.columns.values(), weights, count)
 
     def _inputs(self, theta: np.ndarray, epsilon: float) -> list[Any]:
         """A lone point goes in as plain numbers, which is ten times faster than arrays of one."""
@@ -101,21 +101,18 @@ class Block:
 
     def outputs(self, want: str, theta: np.ndarray, rows: Any, epsilon: float) -> list[Any]:
         fixed = self.prepared if rows is None else [pick(a, rows) for a in self.prepared]
-        return self.kernel.summed(want)(*self._inputs(theta, epsilon), *fixed)
+        return self.kernel.run(want)(*self._inputs(theta, epsilon), *fixed)
 
     def each(self, theta: np.ndarray, rows: Any, order: int = 2) -> list[Any]:
         """Each row's log-likelihood, and then its derivatives by the inner variables."""
         columns = (pick(column, rows) for column in self.columns.values())
-        return self.kernel.each(*self._inputs(theta, 0), *columns)
+        return self.kernel.run("each")(*self._inputs(theta, 0), *columns)
 
     def summed(self, terms: list[Any], rows: Any) -> list[Any]:
         """Row-by-row terms in the form that `outputs` gives them."""
-        kernel, weights = self.kernel, pick(self.weights, rows)
-        count = len(kernel.predictors)
-        first = [count, *range(count + len(kernel.direct)), *(j for j, _ in kernel.pairs)]
-        terms = [term + np.zeros(self.size) for term in terms]
-        pairs = zip(first, terms, strict=False)
-        return [term if j < count else fn.total(term, weights) for j, term in pairs]
+        weights, zeros = pick(self.weights, rows), np.zeros(self.size)
+        pairs = zip(self.kernel.by_row, terms, strict=False)
+        return [t + zeros if left else fn.total(t + zeros, weights) for left, t in pairs]
 
     def add(self, outputs: list[Any], rows: Any, out: np.ndarray) -> None:
         """Add outputs into `out`, whose rows hold the value, the score and the flat Hessian."""
@@ -185,7 +182,7 @@ class TailBlock(Block):
             return [*inputs, *([limit, *covariates, x] if self.stretched else [x, *covariates])]
 
         def logpdf(x: Any) -> Any:
-            return kernel.each_value(*arguments(x))[0]
+            return kernel.run("each value")(*arguments(x))[0]
 
         if model.support.integer:  # S = 1 - P(X <= limit)
             x = low + np.arange(np.clip(np.nanmax(limit - low) + 1, 1, 100_000))
@@ -200,7 +197,7 @@ class TailBlock(Block):
         value = np.where(limit < high, value, -np.inf)[..., 0]
         if order == 0:
             return [value]
-        score, hessian = moments(kernel, kernel.each(*arguments(x)), share)
+        score, hessian = moments(kernel, kernel.run("each")(*arguments(x)), share)
         pairs = zip(kernel.pairs, hessian, strict=True)
         return [value, *score, *(h - score[j] * score[k] for (j, k), h in pairs)]
 

@@ -69,6 +69,11 @@ class Box(Batch):
         """The soft ends, with the others sent to infinity."""
         return np.where(self.kinds & SOFT, self.ends, [[-np.inf], [np.inf]])
 
+    @cached_property
+    def hard(self) -> bool:
+        """Whether some end is not soft."""
+        return bool((self.ends != self.soft).any())
+
     @property
     def empty(self) -> np.ndarray:
         """For each search and parameter, whether no value at all is allowed."""

@@ -13,10 +13,7 @@ from .integrals import distributions
 from .likelihood import Likelihood
 from .notes import irregular
 from .rough import ascend
-from .runs import (
-    PEAK,
-    best,
-)
+from .runs import PEAK, best
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -11,13 +11,7 @@ from .box import OPEN, WALL
 from .display import listed
 from .likelihood import Likelihood
 from .newton import climb
-from .runs import (
-    EXCLUDED,
-    INVALID,
-    LEVEL,
-    SPIKE,
-    Runs,
-)
+from .runs import EXCLUDED, INVALID, LEVEL, SPIKE, Runs
 from .search import search_each
 
 

@@ -3,15 +3,10 @@
 import numpy as np
 
 from .box import Box
+from .functions import diagonal
 from .likelihood import Likelihood
-from .newton import climb, diagonal
-from .runs import (
-    LEVEL,
-    PEAK,
-    SPIKE,
-    UNFINISHED,
-    Runs,
-)
+from .newton import climb
+from .runs import LEVEL, PEAK, SPIKE, UNFINISHED, Runs
 
 
 def retry_doubtful(likelihood: Likelihood, runs: Runs, box: Box) -> None:

@@ -11,14 +11,13 @@ import sympy as sp
 from ..data import named, position, read_censored, read_data, read_values
 from ..model import Model
 from .display import Interval, Table, Tabular, listed, number
+from .functions import invert
 from .hypotheses import HALVED, NAMES, NO_MIXTURE, NO_THEORY, Test, judged
-from .inference import covariance, intervals, invert, one_of, restricted, statistic
+from .inference import covariance, intervals, one_of, restricted, statistic
 from .likelihood import Likelihood, unpack
 from .maximum import history, maximise, path, tidied
 from .notes import irregular, notes_on
-from .runs import (
-    Runs,
-)
+from .runs import Runs
 from .transform import Transformed, transformed
 
 if TYPE_CHECKING:

@@ -92,6 +92,44 @@ def least(v: Any, weights: Any) -> Any:
     return v.min(axis=-1, keepdims=v.ndim > 1)
 
 
+def diagonal(matrices: np.ndarray) -> np.ndarray:
+    """A writable view of each matrix's diagonal."""
+    return matrices.reshape(len(matrices), -1)[:, :: matrices.shape[1] + 1]
+
+
+def _eigen(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Eigenvalues, rising, and eigenvectors. Many 2 by 2 matrices go faster by formula."""
+    if matrices.shape[1] != 2 or len(matrices) < 30:
+        return np.linalg.eigh(matrices)
+    a, b, c = matrices[:, 0, 0], matrices[:, 0, 1], matrices[:, 1, 1]
+    angle, radius = np.arctan2(2 * b, a - c) / 2, np.sqrt((a - c) ** 2 / 4 + b * b)
+    cos, sin = np.cos(angle), np.sin(angle)
+    values = np.stack([(a + c) / 2 - radius, (a + c) / 2 + radius], axis=1)
+    return values, np.stack([-sin, cos, cos, sin], axis=1).reshape(-1, 2, 2)
+
+
+def principal(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Symmetric matrices' principal curvatures, rising, and their axes. Undefined axes are NaN.
+
+    Each matrix is scaled to a unit diagonal first, so the units of the data do not matter.
+    """
+    unit = (np.abs(matrices.diagonal(0, 1, 2)) + 1e-200)[:, :, None] ** -0.5
+    scaled = matrices * (unit * unit.mT)
+    if not math.isfinite(scaled.sum()):
+        broken = ~np.isfinite(scaled).all(axis=(1, 2))
+        scaled[broken], unit[broken] = 0, np.nan
+    values, axes = _eigen(scaled)
+    return values, axes * unit
+
+
+def invert(matrices: np.ndarray, left_out: np.ndarray) -> np.ndarray:
+    """Inverses with some rows and columns left out (as 0). NaN unless positive definite."""
+    dropped = left_out[:, None] | left_out[:, :, None]
+    values, axes = principal(np.where(dropped, np.eye(matrices.shape[1]), matrices))
+    values = np.where(values[:, :1] > 1e-14, values, np.nan)
+    return np.where(dropped, 0, (axes / values[:, None]) @ axes.mT)
+
+
 @cache
 def slope(function: Callable[..., Any], k: int) -> Callable[..., Any]:
     """The derivative in argument k by differences, for the few that have no formula (ζ, say)."""

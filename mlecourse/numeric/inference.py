@@ -6,13 +6,11 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from .functions import invert
 from .likelihood import Likelihood, unpack
-from .newton import curved, diagonal, move, nearness
+from .newton import curved, move, nearness
 from .notes import irregular
-from .runs import (
-    PEAK,
-    Runs,
-)
+from .runs import PEAK, Runs
 from .search import search_each
 
 Formula = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]  # points to values and gradients
@@ -29,17 +27,6 @@ def cut_off(level: float) -> float:
     if not 0 < level < 1:
         raise ValueError(f"The level must lie between 0 and 1, such as 0.95, not {level!r}.")
     return float(special.ndtri((1 + level) / 2) ** 2)
-
-
-def invert(matrices: np.ndarray, left_out: np.ndarray) -> np.ndarray:
-    """Inverses with some rows and columns left out (as 0). NaN unless positive definite."""
-    dropped = left_out[:, None] | left_out[:, :, None]
-    matrices = np.where(dropped, np.eye(matrices.shape[1]), matrices)
-    unit = 1 / np.sqrt(diagonal(matrices))
-    scale = unit[:, None] * unit[:, :, None]
-    values, axes = np.linalg.eigh(np.nan_to_num(matrices * scale, posinf=0, neginf=0))
-    values = np.where(values[:, :1] > 1e-14, values, np.nan)
-    return np.where(dropped, 0, (axes / values[:, None]) @ axes.mT * scale)
 
 
 def covariance(likelihood: Likelihood, runs: Runs, kind: str = "observed") -> np.ndarray:

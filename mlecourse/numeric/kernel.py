@@ -1,6 +1,6 @@
 """Compiles a model's log-likelihood, score and Hessian, once."""
 
-from functools import cached_property, lru_cache
+from functools import cache, lru_cache
 from itertools import combinations_with_replacement, product
 from operator import itemgetter
 from typing import Any
@@ -29,17 +29,17 @@ class Kernel:
     """
 
     def __init__(
-        self, model: Model, logpdf: sp.Expr, censored: bool, rounded: bool, stretched: bool
+        self, model: Model, logpdf: sp.Expr, censored: bool, rounded: bool, stretched: bool = False
     ) -> None:
         graph, shape = Graph(), shape_of(model)
         predictors: dict[Terms, Node] = {}
         node = Translation(model, graph, predictors)
         epsilon = graph.input("epsilon", moving=True)
-        self.columns = [node(model.symbols[name]) for name in (model.variable, *model.covariates)]
+        columns = [node(model.symbols[name]) for name in (model.variable, *model.covariates)]
         if stretched:
             t, width = graph.input("t", rowwise=True), node(model.support.high - model.x)
             f = node.given({model.x: node(model.x) + t * width})(logpdf) + width.then(np.log)
-            self.columns.append(t)
+            columns.append(t)
         elif rounded and shape.corner and not censored:
             branched, test = shape.corner
             a, b = (node.given({test: truth})(branched) for truth in (1, 0))
@@ -67,51 +67,32 @@ class Kernel:
         self.pairs = list(combinations_with_replacement(range(len(inner)), 2))
         score = [graph.derivative(f, by) for by in inner]
         hessian = [graph.derivative(score[j], inner[k]) for j, k in self.pairs]
-        self._each = [f, *score, *hessian]
+        each = [f, *score, *hessian]
         square = product(range(len(inner)), repeat=2)
         cells = [1 + len(inner) + self.pairs.index((min(at), max(at))) for at in square]
         self.unfolded = itemgetter(*range(1 + len(inner)), *cells)  # the Hessian in full
 
         first = [len(inner), *range(len(inner)), *(j for j, _ in self.pairs)]
-        self._sums = [
-            term if j < len(predictors) else graph.total(term)
-            for j, term in zip(first, self._each, strict=True)
-        ]
-        self._sums[0] += outside
-        needed = steps([*self._sums, *self.slacks], lambda step: not step.moving)
-        self._fixed = [s for s in needed if not s.moving and not isinstance(s.op, float)]
-        self._moving = [*theta, epsilon, *predictors.values()]
-        self.reduced = not predictors and not any(step.rowwise for step in self._fixed)
-        self.prepare = program([*self.columns, graph.weights, graph.count], self._fixed)
-        self._programs: dict[Any, Any] = {}
-
-    def summed(self, want: str) -> Any:
-        """A function of (θ, ε, predictors, prepared data) that gives what is wanted."""
-        if want not in self._programs:
-            outputs = {"derivatives": self._sums, "slack": self.slacks}.get(want, self._sums[:1])
-            self._programs[want] = program(self._moving + self._fixed, outputs, want == "careful")
-        return self._programs[want]
-
-    @cached_property
-    def each_value(self) -> Any:
-        """A function of (θ, ε, predictors, columns) that gives each row's log-density."""
-        return program(self._moving + self.columns, self._each[:1])
-
-    @cached_property
-    def each(self) -> Any:
-        """The same, followed by the first and second derivatives."""
-        return program(self._moving + self.columns, self._each)
+        self.by_row = [j < len(predictors) for j in first]  # which of these are left unsummed
+        sums = [t if left else graph.total(t) for left, t in zip(self.by_row, each, strict=True)]
+        sums[0] += outside
+        needed = steps([*sums, *self.slacks], lambda step: not step.moving)
+        fixed = [s for s in needed if not s.moving and not isinstance(s.op, float)]
+        moving = [*theta, epsilon, *predictors.values()]
+        self.reduced = not predictors and not any(step.rowwise for step in fixed)
+        recipes: dict[str, Any] = {
+            "prepare": ([*columns, graph.weights, graph.count], fixed),  # what θ does not change
+            "value": (moving + fixed, sums[:1]),
+            "careful": (moving + fixed, sums[:1], True),  # the value, with 0 * log 0 = 0
+            "derivatives": (moving + fixed, sums),
+            "slack": (moving + fixed, self.slacks),
+            "each value": (moving + columns, each[:1]),
+            "each": (moving + columns, each),  # each row's log-density and its derivatives
+        }
+        self.run = cache(lambda name: program(*recipes[name]))  # compiled when first wanted
 
 
-@lru_cache(maxsize=256)
-def kernel_of(
-    model: Model,
-    logpdf: sp.Expr,
-    censored: bool = False,
-    rounded: bool = False,
-    stretched: bool = False,
-) -> Kernel:
-    return Kernel(model, logpdf, censored, rounded, stretched)
+kernel_of = lru_cache(maxsize=256)(Kernel)
 
 
 @lru_cache(maxsize=256)

@@ -10,6 +10,7 @@ from ..data import named
 from ..model import Model
 from .blocks import BLOCK, Block, Columns, TailBlock, designs_of, moments, tallied
 from .box import Box, box_of
+from .functions import principal
 from .integrals import distributions
 from .kernel import Kernel, kernel_of
 from .shape import Shape, shape_of
@@ -121,12 +122,8 @@ class Likelihood:
         if not self.kernel.predictors:
             return False
         some = self.part(slice(None, None, 1 + self.n // 500))
-        for x in designs_of(self.model, self.kernel, some.columns):
-            gram = x @ x.T
-            size = np.sqrt(gram.diagonal())
-            if not (size.min() > 0 and np.linalg.eigvalsh(gram / size / size[:, None])[0] > 1e-5):
-                return True
-        return False
+        designs = designs_of(self.model, self.kernel, some.columns)
+        return not all(principal((x @ x.T)[None])[0][0, 0] > 1e-5 for x in designs)
 
     @cached_property
     def basis(self) -> np.ndarray | None:
@@ -228,7 +225,7 @@ class Likelihood:
         values = named(model, theta.T) | covariates
         for rows, x, weight in distributions(model, values, quick=True):
             some = [a[rows, None] for a in given]
-            terms = kernel.each(*some[:before], x, *some[before:])
+            terms = kernel.run("each")(*some[:before], x, *some[before:])
             found[-len(kernel.pairs) :, rows] = moments(kernel, terms, weight, hessian=False)[1]
         return found
 

@@ -10,18 +10,12 @@ import numpy as np
 from ..data import named, position, read_samples
 from ..model import Model
 from .display import Table, Tabular, number
+from .functions import diagonal
 from .inference import covariance, intervals
 from .likelihood import Likelihood
 from .maximum import tidied
-from .newton import diagonal
 from .rough import ascend
-from .runs import (
-    EXCLUDED,
-    PEAK,
-    Runs,
-    best,
-    peaks,
-)
+from .runs import EXCLUDED, PEAK, Runs, best, peaks
 from .search import search_each
 from .starts import guess
 
@@ -106,7 +100,7 @@ def _pilot(likelihood: Likelihood) -> tuple[np.ndarray, int]:
     """From a close look at a few samples: a typical estimate, and the guesses that each needs."""
     n, p, bent = likelihood.n, len(likelihood.model.params), likelihood.shape.bent
     few, each = likelihood.box[: max(1, min(16, 10_000 // n))], 2 if bent else 6
-    runs = ascend(likelihood, guess(likelihood, few, each, 4), few.repeat(each), steps=40)
+    runs = ascend(likelihood, guess(likelihood, few, each, 4)[0], few.repeat(each), steps=40)
     tops = best(runs, each)
     found = tops.theta[tops.status == PEAK]
     typical = np.median(found if len(found) else tops.start, axis=0)
@@ -116,7 +110,7 @@ def _pilot(likelihood: Likelihood) -> tuple[np.ndarray, int]:
     if simple and not likelihood.kernel.reduced:
         tiny = likelihood.part(slice(3 * p + 1))  # several modes show soonest in the least data
         few = tiny.box[:24]
-        runs += ascend(tiny, guess(tiny, few, each, 2), few.repeat(each), steps=24)
+        runs += ascend(tiny, guess(tiny, few, each, 2)[0], few.repeat(each), steps=24)
     groups = (runs[k : k + each] for k in range(0, len(runs), each))
     return typical, 8 * any(len(peaks(group)) > 1 for group in groups)
 

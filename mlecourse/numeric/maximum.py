@@ -8,16 +8,11 @@ import numpy as np
 from ..model import Model
 from .blocks import TailBlock
 from .diagnosis import check_maximum, check_possible
+from .functions import diagonal
 from .likelihood import Likelihood
-from .newton import climb, diagonal
+from .newton import climb
 from .rough import ascend
-from .runs import (
-    PEAK,
-    SPIKE,
-    UNFINISHED,
-    Runs,
-    merit,
-)
+from .runs import PEAK, SPIKE, UNFINISHED, Runs, merit
 from .search import search
 
 if TYPE_CHECKING:
@@ -70,7 +65,7 @@ def _with_enough_nodes(likelihood: Likelihood, run: Runs) -> tuple[Likelihood, R
 def tidied(runs: Runs) -> Runs:
     """Without the rounding noise, far below the standard error, that turns 0.7 into 0.69999…"""
     unit = 10.0 ** (11 - np.floor(np.log10(diagonal(runs.cov)) / 2))
-    rounded = np.round(runs.theta * unit) / unit
+    rounded = np.rint(runs.theta * unit) / unit
     usable = np.isfinite(rounded) & ~runs.edge & (np.abs(runs.theta * unit) < 1e15)
     usable &= ((runs.status == PEAK) & (runs.roundness > 1e-13))[:, None] & (runs.flat == 0)
     return replace(runs, theta=np.where(usable, rounded, runs.theta) + 0.0)

@@ -1,6 +1,5 @@
 """The one optimiser: Newton's method with safeguards, on a whole batch of searches at once."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,15 +7,9 @@ import numpy as np
 from scipy.special import exprel
 
 from .box import Batch, Box
+from .functions import diagonal, principal
 from .likelihood import Likelihood, unpack
-from .runs import (
-    INVALID,
-    LEVEL,
-    PEAK,
-    SPIKE,
-    UNFINISHED,
-    Runs,
-)
+from .runs import INVALID, LEVEL, PEAK, SPIKE, UNFINISHED, Runs
 
 LONGEST_LEAP = 3.0  # one step multiplies a distance from a soft end by at most exp(3)
 
@@ -30,22 +23,6 @@ def move(theta: np.ndarray, step: np.ndarray, below: np.ndarray, above: np.ndarr
     """Step along a path that is straight in log θ (or logit θ), and so never leaves the range."""
     bent = step * exprel(step * (below + above))
     return theta + bent / (1 + above * bent)
-
-
-def diagonal(matrices: np.ndarray) -> np.ndarray:
-    """A writable view of each matrix's diagonal."""
-    return matrices.reshape(len(matrices), -1)[:, :: matrices.shape[1] + 1]
-
-
-def eigen(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Eigenvalues, rising, and eigenvectors. Many 2 by 2 matrices go faster by formula."""
-    if matrices.shape[1] != 2 or len(matrices) < 30:
-        return np.linalg.eigh(matrices)
-    a, b, c = matrices[:, 0, 0], matrices[:, 0, 1], matrices[:, 1, 1]
-    angle, radius = np.arctan2(2 * b, a - c) / 2, np.sqrt((a - c) ** 2 / 4 + b * b)
-    cos, sin = np.cos(angle), np.sin(angle)
-    values = np.stack([(a + c) / 2 - radius, (a + c) / 2 + radius], axis=1)
-    return values, np.stack([-sin, cos, cos, sin], axis=1).reshape(-1, 2, 2)
 
 
 def curved(score: np.ndarray, hessian: np.ndarray, below: Any, above: Any) -> np.ndarray:
@@ -95,8 +72,7 @@ def climb(
     trail: list[Any] | None = None,
 ) -> Runs:
     """Climb from each start, until the variances settle to `tolerance` or there is no more hope."""
-    count, hard = len(start), bool((box.ends != box.soft).any())
-    theta = box.clip(start)
+    count, theta = len(start), box.clip(start)
     state = likelihood.derivatives(theta, box.rows, epsilon)
     state[~(np.abs(state[:, 0]) < 1e90)] = np.nan
     zeros = np.zeros(count), np.zeros(count), np.zeros(theta.shape)
@@ -105,7 +81,7 @@ def climb(
     for turn in range(steps + 1):
         if trail is not None:
             trail.append([*now.theta[0], now.state[0, 0]])
-        step = _propose(now, likelihood.basis, hard, tolerance)
+        step = _propose(now, likelihood.basis, box.hard, tolerance)
         now.calm = (now.calm + 1) * (step.gain < 1e-7)
         ready = np.count_nonzero(step.near) >= (len(now.index) if cheap else 1)
         if ready or turn % 4 == 3 or turn == steps:
@@ -142,7 +118,7 @@ def _propose(now: _Searches, basis: np.ndarray | None, hard: bool, tolerance: fl
         score = np.where(pinned, 0, score)
         curvature[pinned[:, None] | pinned[:, :, None]] = 0
         bend[pinned] = 1
-    curvatures, axes = _principal(curvature)
+    curvatures, axes = principal(curvature)
     slopes, sizes = (score[:, None] @ axes)[:, 0], np.abs(curvatures) + 1e-15
     if hard:
         axes[pinned] = 0
@@ -154,20 +130,6 @@ def _propose(now: _Searches, basis: np.ndarray | None, hard: bool, tolerance: fl
     near = (curvatures[:, 0] > 1e-13) & (gain < max(0.01, tolerance)) & (now.damping == 0.0)
     variance = np.vecdot(axes, axes / sizes[:, None])
     return _Step(curvatures, axes, sizes, variance, pinned, lengths, leap, gain, near, trial)
-
-
-def _principal(curvature: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The principal curvatures and their axes, which are NaN if they do not exist.
-
-    The matrix is scaled to a unit diagonal first, so the units of the data do not matter.
-    """
-    unit = (np.abs(diagonal(curvature)) + 1e-200)[:, :, None] ** -0.5
-    curvature *= unit * unit.mT
-    if not math.isfinite(curvature.sum()):
-        broken = ~np.isfinite(curvature).all(axis=(1, 2))
-        curvature[broken], unit[broken] = 0, np.nan
-    values, axes = eigen(curvature)
-    return values, axes * unit
 
 
 def _advance(now: _Searches, step: _Step, found: np.ndarray, n: int) -> None:

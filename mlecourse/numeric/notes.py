@@ -10,12 +10,7 @@ from ..data import named
 from .box import WALL
 from .display import listed
 from .likelihood import Likelihood
-from .runs import (
-    PEAK,
-    SPIKE,
-    Runs,
-    peaks,
-)
+from .runs import PEAK, SPIKE, Runs, peaks
 
 
 def irregular(likelihood: Likelihood) -> set[str]:

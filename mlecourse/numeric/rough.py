@@ -10,18 +10,7 @@ from .doubts import discount_noise, probe_large, recheck_spikes, retry_doubtful
 from .likelihood import Likelihood
 from .newton import climb
 from .rounding import climb_rounded
-from .runs import (
-    EXCLUDED,
-    INVALID,
-    LEVEL,
-    PEAK,
-    SPIKE,
-    UNFINISHED,
-    Runs,
-    best,
-    improve,
-    merit,
-)
+from .runs import EXCLUDED, INVALID, LEVEL, PEAK, SPIKE, UNFINISHED, Runs, best, improve, merit
 
 Effort = tuple[float, int]  # the tolerance and the steps of `climb`
 

@@ -5,16 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from .box import Box
+from .functions import diagonal
 from .likelihood import Likelihood
-from .newton import climb, diagonal
-from .runs import (
-    EXCLUDED,
-    INVALID,
-    LEVEL,
-    PEAK,
-    SPIKE,
-    Runs,
-)
+from .newton import climb
+from .runs import EXCLUDED, INVALID, LEVEL, PEAK, SPIKE, Runs
 from .starts import guess
 
 
@@ -22,7 +16,7 @@ def climb_rounded(likelihood: Likelihood, start: np.ndarray, box: Box) -> Runs:
     """A maximum from each start, which may lie on a corner or against an oblique wall."""
     rounded, rows, shape = replace(likelihood, rounded=True), box.rows, likelihood.shape
     if (on_wall := rounded.value(start, rows) == -np.inf).any():
-        start = np.where(on_wall[:, None], guess(rounded, box, 1, 64), start)
+        start = np.where(on_wall[:, None], guess(rounded, box, 1, 64)[0], start)
     stages = [climb(rounded, start, box, 0.01, epsilon=0.1)]
     runs = earlier = stages[0]
     for epsilon in 10.0 ** -np.arange(2, 8):

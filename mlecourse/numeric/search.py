@@ -8,21 +8,10 @@ import numpy as np
 from ..compute import compute
 from ..data import named
 from .box import Box
+from .functions import diagonal
 from .likelihood import Likelihood
-from .newton import diagonal
 from .rough import ascend
-from .runs import (
-    EXCLUDED,
-    LEVEL,
-    PEAK,
-    SPIKE,
-    UNFINISHED,
-    Runs,
-    best,
-    improve,
-    merit,
-    peaks,
-)
+from .runs import EXCLUDED, LEVEL, PEAK, SPIKE, UNFINISHED, Runs, best, improve, merit, peaks
 from .starts import guess
 
 _ROUGH = 1.0  # a tolerance that any point within a standard error of a peak meets
@@ -62,19 +51,21 @@ def _attempt(likelihood: Likelihood, starts: int, thorough: bool, tolerance: flo
         starts = int(np.clip(_BUDGET // 10 // size, 2, starts))
     if likelihood.shape.breaks:  # a scan tries every kink from each start
         starts = 2 + starts // 16
-    theta = guess(likelihood, box, starts, 48 if thorough else 24, thorough)
+    theta, heights = guess(likelihood, box, starts, 48 if thorough else 24, thorough)
     if thorough:
         runs = ascend(likelihood, theta, box.repeat(starts), tolerance)
         return _persist(likelihood, runs, starts, tolerance)
     if starts > _FEW or likelihood.shape.bent:
         return ascend(likelihood, theta, box.repeat(starts), tolerance, steps)
-    return _best_first(likelihood, theta, tolerance, steps)
+    return _best_first(likelihood, theta, heights.argmax(), tolerance, steps)
 
 
-def _best_first(likelihood: Likelihood, theta: np.ndarray, tolerance: float, steps: int) -> Runs:
+def _best_first(
+    likelihood: Likelihood, theta: np.ndarray, first: Any, tolerance: float, steps: int
+) -> Runs:
     """Climb from the best start, and from the others only if they might lead elsewhere."""
     box = likelihood.box
-    run = ascend(likelihood, theta[[likelihood.value(theta).argmax()]], box, tolerance, steps)
+    run = ascend(likelihood, theta[first, None], box, tolerance, steps)
     # A start from which the straight road to this peak is all uphill shows no sign of another.
     low = box.soft[:, 0]
     roads = low + (run.theta - low) * ((theta - low) / (run.theta - low)) ** _ROAD  # in log θ
@@ -98,7 +89,7 @@ def _persist(likelihood: Likelihood, runs: Runs, starts: int, tolerance: float) 
         if base.status[0] != PEAK and (likelihood.model.moving or base.status[0] == SPIKE):
             base = runs[:1]
             base.theta = base.start  # anything near a point stuck at a wall is stuck too
-        theta = guess(likelihood, box[:1], starts, 32, seed, base)
+        theta, _ = guess(likelihood, box[:1], starts, 32, seed, base)
         more = ascend(likelihood, theta, box, tolerance)
         more.start[more.status != PEAK] = base.start  # a runaway is measured from an ordinary point
         runs += more
@@ -174,10 +165,10 @@ def search_each(likelihood: Likelihood, box: Box, start: np.ndarray, starts: int
     runs = ascend(likelihood, start, box, 1e-3 if len(box) > 100 else 1e-4)
     loose = (box.low < box.high).any(axis=1)
     for which in _pieces(loose & (starts > 0)):
-        theta = guess(likelihood, box[which], starts, 10)
+        theta, heights = guess(likelihood, box[which], starts, 10)
         owners = which.repeat(starts)
         if theta.shape[1] <= 2:  # then guesses are good, and only a surprisingly high one matters
-            drop = runs.loglik[owners] - likelihood.value(theta, box.rows[owners])
+            drop = runs.loglik[owners] - heights
             distance = np.square(theta - runs.theta[owners]) / diagonal(runs.cov)[owners]
             surprising = (drop < 5) & (distance.sum(axis=1) > 2.5 * drop)
             theta, owners = theta[surprising], owners[surprising]
@@ -186,7 +177,7 @@ def search_each(likelihood: Likelihood, box: Box, start: np.ndarray, starts: int
     for seed, count in enumerate((3, 24)):
         settled = np.isin(runs.status, (PEAK, EXCLUDED, LEVEL if seed else PEAK))
         for which in _pieces(loose & ~settled):
-            theta, owners = guess(likelihood, box[which], count, 24, seed), which.repeat(count)
+            theta, owners = guess(likelihood, box[which], count, 24, seed)[0], which.repeat(count)
             improve(runs, owners, ascend(likelihood, theta, box[owners]))
     return runs
 

@@ -11,13 +11,12 @@ from ..data import named, position, read_covariates, read_values
 from ..model import Model
 from .display import Interval, Table, number
 from .fitting import Fit
-from .inference import cut_off, invert, one_of, statistic
+from .functions import invert
+from .inference import cut_off, one_of, statistic
 from .likelihood import Likelihood
 from .many import Fits, batch_of, batch_sizes, fit_all
 from .notes import irregular
-from .runs import (
-    PEAK,
-)
+from .runs import PEAK
 from .sampling import count, quantile_function
 
 _KEPT = 2_000_000  # a simulation keeps its samples if they hold no more numbers than this

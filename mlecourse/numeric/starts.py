@@ -8,9 +8,7 @@ import numpy as np
 from .blocks import designs_of, pick
 from .box import Box
 from .likelihood import Likelihood
-from .runs import (
-    PEAK,
-)
+from .runs import PEAK
 
 _QUANTILES = np.array([0.5, 0.02, 0.1, 0.2, 0.3, 0.4, 0.6, 0.7, 0.8, 0.9, 0.98])
 _NUMBERS = np.array([1, 1, 1, 2, 0.5, 0.1, 0.3, 4, 15, -1, -0.2])
@@ -84,8 +82,8 @@ def _inside(values: np.ndarray, box: Box, dice: np.ndarray) -> np.ndarray:
 
 def guess(
     likelihood: Likelihood, box: Box, starts: int, trials: int, seed: int = 0, near: Any = None
-) -> np.ndarray:
-    """Starts (B * starts, p) for each search. Each is the best of its own `trials`, so they vary.
+) -> tuple[np.ndarray, np.ndarray]:
+    """Starts (B * starts, p) and their heights. Each is the best of its own `trials`, so they vary.
 
     Given a run to be `near`, most starts keep a random part of its end, and some only shake it.
     """
@@ -110,4 +108,5 @@ def guess(
         points = np.where(wanted & box.contains(shaken), shaken, points)
     loglik = likelihood.value(points, box.rows.repeat(starts * trials))
     best = np.where(loglik < np.inf, loglik, -np.inf).reshape(-1, trials).argmax(axis=1)
-    return points[best + trials * np.arange(len(best))]
+    best += np.arange(0, len(points), trials)
+    return points[best], loglik[best]

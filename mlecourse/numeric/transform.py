@@ -14,9 +14,7 @@ from .inference import crossing, cut_off, extremes, one_of
 from .kernel import value_and_gradient
 from .likelihood import Likelihood, unpack
 from .rough import ascend
-from .runs import (
-    PEAK,
-)
+from .runs import PEAK
 
 if TYPE_CHECKING:
     from .fitting import Fit
