@@ -15,6 +15,10 @@ from .kernel import Kernel, kernel_of
 
 BLOCK = 16_000  # numbers in one array: a dozen such arrays stay in the processor's cache
 
+# glibc returns freed memory to the system, and each pass pays to get it back, until it has seen a
+# large array freed (mallopt(3), M_MMAP_THRESHOLD). This one is never touched, so it costs nothing.
+np.empty(4_000_000)
+
 Columns = dict[str, np.ndarray]
 
 

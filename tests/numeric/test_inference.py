@@ -252,3 +252,12 @@ def test_display(coin):
 
 def test_a_fit_survives_pickling(coin):
     assert pickle.loads(pickle.dumps(coin)).interval("p") == coin.interval("p")
+
+
+@pytest.mark.parametrize("shape", [0.2, 0.7, 3, 400])
+@pytest.mark.parametrize("scale", [1e-9, 1, 1e9])
+def test_expected_information_far_from_the_estimate(shape, scale):
+    fit = mle.fit(mle.models.gamma, [1.0, 2.5, 4.0, 0.7])
+    one = np.array([[special.polygamma(1, shape), 1 / scale], [1 / scale, shape / scale**2]])
+    found = fit.information_at({"alpha": shape, "beta": scale})
+    assert found == pytest.approx(4 * one, rel=1e-7, abs=0)

@@ -190,3 +190,11 @@ def test_a_binomial_size_is_blamed_on_the_support_only_at_the_largest_value(x, s
     fit = mle.fit(model, x)
     assert fit.estimates["N"] == max(heights, key=heights.get) == size
     assert fit.notes[0].startswith(note)
+
+
+@pytest.mark.parametrize("n", [4000, 4001])
+def test_too_many_kinks_to_try_still_give_the_median(n):
+    x = np.random.default_rng(n).laplace(3, 2, n)
+    location, scale = mle.fit(mle.models.laplace, x).estimates.values()
+    assert location == pytest.approx(np.median(x), rel=1e-12)
+    assert scale == pytest.approx(np.abs(x - np.median(x)).mean())
