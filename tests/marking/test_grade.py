@@ -257,7 +257,12 @@ def test_one_notebook_that_never_ends(solution, notebooks, tmp_path):
 def test_stopping_the_grader_stops_the_notebook(solution, notebooks, tmp_path, stop, options):
     (path := tmp_path / "ann.ipynb").write_bytes(notebooks.of("import os; os.system('sleep 60')"))
     command = [sys.executable, "-m", "mlecourse", "grade", solution, path, "--out", tmp_path]
-    with psutil.Popen([*command, *options], env=os.environ | {"TMPDIR": str(tmp_path)}) as grader:
+    with psutil.Popen(
+        [*command, *options],
+        env=os.environ | {"TMPDIR": str(tmp_path)},
+        # A test run started in the background inherits a shell's deafness to Ctrl+C.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as grader:
         family, sleeping = [], False
         while grader.poll() is None and not sleeping:
             time.sleep(0.1)
