@@ -173,7 +173,7 @@ def _ridge(likelihood: Likelihood, runs: Runs) -> list[str]:
     if not model.covariates:
         points.append(np.array([[model.examples[0][name] for name in model.params]], dtype=float))
     for point in [] if likelihood.shape.jumps else points:
-        large = model.covariates and len(likelihood.x) > 5000
+        large = model.covariates and likelihood.n > 5000
         information = (uncensored.score_products if large else uncensored.information)(point)[0]
         size = np.sqrt(information.diagonal())
         if np.isfinite(information).all() and size.all():
@@ -282,7 +282,7 @@ def _cause(likelihood: Likelihood, run: Runs, drifts: dict[int, float]) -> str:
 
 def _separation(likelihood: Likelihood, run: Runs, drifts: dict[int, float]) -> str:
     """Rows whose probability has reached 1, and the columns that single them out."""
-    model, n = likelihood.model, len(likelihood.x)
+    model, n = likelihood.model, likelihood.n
     rows = [np.ravel(block.each(run.theta, None, 0)[0]) for block in likelihood.blocks]
     certain = int(np.sum(np.abs(np.concatenate(rows)) < 1e-6))
     terms = [term for predictor in likelihood.kernel.predictors for term in predictor]

@@ -113,7 +113,7 @@ def search(likelihood: Likelihood, start: dict[str, float] | None = None) -> Run
     if kernel.mixes or direct >= (3 if kernel.nonlinear else 4):
         runs = _attempt(likelihood, 96, True, tolerance)
     else:
-        few = len(likelihood.x) <= 30 and not kernel.reduced or kernel.nonlinear
+        few = likelihood.n <= 30 and not kernel.reduced or kernel.nonlinear
         runs = _attempt(likelihood, 16 if few else _FEW, False, tolerance)
         several = len(peaks(runs)) > 1
         if several or (runs.status != PEAK).any() or _ripples(likelihood, runs):
