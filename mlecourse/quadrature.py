@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from .model import Model
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(10)
-_STEPS = 4.0 ** np.arange(-160, 161)  # distances from a landmark, at every scale
+_STEPS = 4.0 ** np.arange(-500, 161)  # distances from a landmark, at every scale
 _NEGLIGIBLE = 60  # on the log scale
 _MAX_TERMS = 50_000  # a sum is exact this far from its mode, and an integral beyond
 _MAX_COUNT = 1e10  # past this, a difference of log-factorials is rounding error
@@ -123,7 +123,8 @@ def _panels(logpdf: LogDensity, a: np.ndarray, b: np.ndarray) -> tuple[np.ndarra
     def rule(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         half = (b - a)[:, None] / 2
         x = a[:, None] + half * (1 + _NODES)
-        return x, half * _WEIGHTS * np.exp(np.minimum(logpdf(x), 300))
+        with np.errstate(divide="ignore"):  # a panel can be halved down to nothing
+            return x, _WEIGHTS * np.exp(np.minimum(logpdf(x) + np.log(half), 600))
 
     done = []
     whole = rule(a, b)[1].sum(axis=1)

@@ -57,7 +57,7 @@ class Comparison(Tabular):
         notes = [
             f"Likelihood ratio test of {test.hypothesis} within {name}: "
             f"χ² = {number(test.statistic, 1)}, "
-            f"df = {test.df}, p = {number(test.p_value, digits=4)}. {test.note}".strip()
+            f"df = {test.df}, p-value {number(test.p_value, digits=4)}. {test.note}".strip()
             for name, test in self.tests.items()
         ]
         notes = notes or [

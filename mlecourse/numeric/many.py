@@ -163,4 +163,5 @@ def fit_many(model: Model, samples: Any, covariates: Any = None) -> Fits:
         for rows in np.split(x, np.cumsum(batch_sizes(reps, n))[:-1]):
             yield batch_of(model, rows, columns)
 
-    return Fits(model, n, *fit_all(batches, reps), batches)
+    runs, errors = fit_all(batches, reps)
+    return Fits(model, n, runs, errors, batches)

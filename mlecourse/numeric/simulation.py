@@ -134,7 +134,8 @@ def simulate(
         for size in batch_sizes(reps, n):
             yield batch_of(model, quantile(rng.random((size, n))), columns)
 
-    return Simulation(model, n, *fit_all(batches, reps, values), batches, values)
+    runs, errors = fit_all(batches, reps, values)
+    return Simulation(model, n, runs, errors, batches, values)
 
 
 def bootstrap(fit: Fit, reps: int = 1000, seed: Any = None, kind: str = "parametric") -> Bootstrap:
@@ -161,7 +162,8 @@ def bootstrap(fit: Fit, reps: int = 1000, seed: Any = None, kind: str = "paramet
             weights = counts.reshape(size, n).astype(float)
             yield replace(fit.likelihood, weights=weights[0] if size == 1 else weights)
 
-    return Bootstrap(model, n, *fit_all(batches, reps, fit.estimates), batches, fit, kind)
+    runs, errors = fit_all(batches, reps, fit.estimates)
+    return Bootstrap(model, n, runs, errors, batches, fit, kind)
 
 
 def _frozen(seed: Any) -> Any:

@@ -14,7 +14,7 @@ from matplotlib.ticker import MaxNLocator
 
 from ..model import Model
 from ..numeric.fitting import Fit
-from ..numeric.newton import PEAK
+from ..numeric.runs import PEAK
 from ..typeset import latex, plain
 from . import style
 from .parabola import stand_in

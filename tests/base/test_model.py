@@ -5,7 +5,7 @@ import pytest
 import sympy as sp
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import stats
+from scipy import special, stats
 
 import mlecourse as mle
 from mlecourse.compute import compute
@@ -197,3 +197,8 @@ def test_quadrature_finds_a_narrow_part_of_a_mixture(mean, sd):
     density = "(exp(-(x - 200)^2/200)/10 + exp(-(x - m)^2/(2*s^2))/s) / (2*sqrt(2*pi))"
     rule = quadrature(mle.Model(density, {"m": REAL, "s": POSITIVE}), {"m": mean, "s": sd})
     assert rule.weight @ rule.x == pytest.approx((200 + mean) / 2)
+
+
+def test_quadrature_reaches_mass_piled_against_zero():
+    rule = quadrature(mle.models.gamma, {"alpha": 0.05, "beta": 1})
+    assert rule.weight @ np.log(rule.x) == pytest.approx(special.digamma(0.05), rel=1e-9)
