@@ -37,6 +37,7 @@ NAMESPACES = 0x00020000 | 0x02000000 | 0x04000000 | 0x08000000 | 0x70000000
 # From linux/prctl.h and linux/capability.h.
 SET_PDEATHSIG, CAPBSET_DROP, SET_CHILD_SUBREAPER, SET_NO_NEW_PRIVS = 1, 24, 36, 38
 CAPABILITY_VERSION = 0x20080522
+PIDFD_OPEN = 434  # Pythons built for older systems, as conda's are, lack os.pidfd_open.
 
 
 @dataclass(frozen=True)
@@ -126,16 +127,18 @@ def _mounts(secrets: Sequence[Path]) -> list[str]:
     return options
 
 
-def _libc(function: str, *arguments: object) -> None:
-    if getattr(ctypes.CDLL(None, use_errno=True), function)(*arguments):
+def _libc(function: str, *arguments: object) -> int:
+    result = getattr(ctypes.CDLL(None, use_errno=True), function)(*arguments)
+    if result < 0:
         raise OSError(ctypes.get_errno(), f"{function}: {os.strerror(ctypes.get_errno())}")
+    return result
 
 
 def _join(sandbox: int) -> None:
     """Enter a sandbox's namespaces, and drop the capabilities that entering grants."""
     assert sys.platform == "linux"
     last = int(Path("/proc/sys/kernel/cap_last_cap").read_text())
-    _libc("setns", os.pidfd_open(sandbox), NAMESPACES)
+    _libc("setns", _libc("syscall", PIDFD_OPEN, sandbox, 0), NAMESPACES)
     _libc("prctl", SET_NO_NEW_PRIVS, 1, 0, 0, 0)
     for capability in range(last + 1):
         _libc("prctl", CAPBSET_DROP, capability, 0, 0, 0)
