@@ -5,6 +5,8 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 import numpy as np
+import sympy as sp
+from sympy.core.relational import Relational
 
 from .compute import Values, compute
 from .quadrature import quadrature
@@ -24,7 +26,7 @@ def checked_examples(model: "Model") -> tuple[Range, tuple[Values, ...]]:
         valid = (at for at in guesses(model, 200, covariates) if _is_valid(model, at))
         totals = [(at, *_total(model, at)) for at in islice(valid, 4)]
         failed = [(at, total) for at, total, slack in totals if not abs(total - 1) < slack]
-        if totals and not failed:
+        if totals and not failed and not (failed := _remote_failures(model, totals[0][0])):
             return read_range(covariates, {}), tuple(at for at, *_ in totals)
         wrong = wrong or failed
     raise ValueError(_why_not(model, wrong))
@@ -43,6 +45,24 @@ def guesses(model: "Model", count: int, covariates: str = COVARIATE_RANGES[0]) -
             choices = [float(f"{shrunk:.2g}"), float(f"{value:.2g}")]
             values[name] = next((v for v in choices if allowed.contains(v)), value)
         yield values
+
+
+def _remote_failures(model: "Model", example: Values) -> list[tuple[Values, float]]:
+    """Totals far from 1 when a parameter reaches a far end of the support, or passes a switch."""
+    ends = [end for end in (model.support.low, model.support.high) if end.is_Rational]
+    switches = sp.Tuple(*model.density.atoms(Relational, sp.Max, sp.Min, sp.Abs))
+    marks = ends + [
+        side * 2 * number
+        for switch in switches
+        if switch.has(*model.theta) and not switch.has(model.x)
+        for number in switch.atoms(sp.Rational)
+        for side in (1, -1)
+    ]
+    far = sorted({float(mark) for mark in marks if abs(mark) > 3})
+    points = ({**example, name: mark} for name in model.params for mark in far)
+    totals = [(at, *_total(model, at)) for at in islice(points, 8) if _is_valid(model, at)]
+    # So far out, a total of 0 or a small error may be the fault of floating point.
+    return [(at, t) for at, t, slack in totals if slack < 1e-3 < t and abs(t - 1) > 0.1]
 
 
 def _is_valid(model: "Model", values: Values) -> bool:

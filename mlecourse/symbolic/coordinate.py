@@ -192,6 +192,8 @@ class Coordinate:
 
     def _crossed(self, value: sp.Expr, bounds: Bounds, side: int) -> Bounds:
         """Those lower (side 1) or upper (side -1) bounds that a formula can pass."""
+        if np.any(side * self.trials(value) == -np.inf):  # larger samples give all values between
+            return bounds
         return tuple(
             b for b in bounds if np.any(self.trials.signs(factored(side * (value - b))) < 0)
         )

@@ -13,8 +13,9 @@ from ..typeset import plain
 from . import curvature, setting_up, solving
 from .algebra import size
 from .maximum import maximum
+from .statistics import Statistic
 from .steps import Formulas, Step, StepMatrix, Worked
-from .trials import Trials
+from .trials import Trials, trials
 from .writing import length, written
 
 MAX_PARAMETERS = 8
@@ -49,6 +50,10 @@ class Derivation(Worked):
         """The estimates that have a formula, for these data. NoMLE if one is out of its range."""
         model, found = self.model, maximum(self.model)
         sample = observed(model, data)
+        # A sum that is never positive reaches 0 from below, so -1/sum is then +∞ and not -∞.
+        zeros = [s for s in sp.Tuple(*found.formulas.values()).atoms(Statistic) if sample(s) == 0]
+        below = {s.name: -abs(sample(s)) for s in zeros if trials(model).sign(s) == -1}
+        sample = Trials(model, sample.values, below) if below else sample
         for estimate in (e for e in found.estimates if e.formula is sp.nan):
             why = "is flat in" if estimate.kind == "flat" else f"keeps {estimate.kind} with"
             raise NoMLE(f"the likelihood {why} {estimate.parameter}, whatever the data.")
@@ -68,15 +73,17 @@ def _value(model: Model, theta: sp.Symbol, formula: sp.Expr, sample: Trials) -> 
     """One estimate, if it is in its range by more than rounding error."""
     value, allowed = sample(formula).item() + 0.0, model.params[theta.name]
 
-    def wobble(*names: str) -> float:
+    def wobble(*names: str, by: float = 1e-15) -> float:
         """How far the estimate moves when these columns change in their last digit."""
-        shake = 1 + 1e-15 * np.cos(np.arange(sample.values["n"]) ** 2)
+        shake = 1 + by * np.cos(np.arange(sample.values["n"]) ** 2)
         shaken = {name: sample.values[name] * shake for name in names}
         return abs(Trials(model, {**sample.values, **shaken})(formula).item() - value)
 
     if not model.support.integer:  # a perfect fit leaves a variance of 1e-32, which is 0
         error = 20 * wobble(model.variable)
-        value = next((float(end) for end in allowed.ends() if abs(value - end) < error), value)
+        near = [end for end in map(float, allowed.ends()) if abs(value - end) < error]
+        # Rounding error grows with the shake. A jump, as when x = 1 crosses x < 1, does not.
+        value = near[0] if near and wobble(model.variable, by=1e-11) > 5 * error else value
     if model.covariates and not model.logpdf.has(sp.Piecewise):  # collinear columns give 0/0
         scale = abs(value) + 1e-6 * np.abs(sample(model.x)).max()
         value = np.nan if value and wobble(*model.covariates) > 0.01 * scale else value

@@ -61,8 +61,9 @@ class Expectations:
             shares = rule.weight * np.nan_to_num(evaluate(term, at), posinf=0, neginf=0)
             scale = np.abs(shares).sum()
             if np.abs(shares[rule.weight < 1e-20]).sum() <= 1e-6 * scale:  # no tail was cut off
-                error = abs(shares.sum() - evaluate(found.value, at))
-                verdicts.append(error <= 1e-5 * scale + 1e-12)
+                close = abs(shares.sum() - evaluate(found.value, at)) <= 1e-5 * scale + 1e-12
+                if close or abs(rule.weight.sum() - 1) < 1e-10:  # or mass at an end may be to blame
+                    verdicts.append(close)
             if len(verdicts) == 3:
                 break
         return bool(verdicts) and all(verdicts)

@@ -35,18 +35,23 @@ def expected_value(term: sp.Expr, model: Model, needs: Needs) -> sp.Expr:
     if size(integrand) > 150:
         raise NoClosedForm
     total = sp.S.Zero
-    for low, high, piece in _pieces(integrand.rewrite([sp.cosh, sp.sinh, sp.tanh], sp.exp), model):
+    extremes = {f: f.rewrite(sp.Piecewise) for f in integrand.atoms(sp.Max, sp.Min) if f.has(x)}
+    integrand = integrand.xreplace(extremes).rewrite([sp.cosh, sp.sinh, sp.tanh], sp.exp)
+    for low, high, piece in _pieces(integrand, model):
         if support.integer:
             total += sp.Add(*(_series(t, x, low, high) for t in _terms(piece)))
         else:
             total += _integral(piece, x, low, high, needs)
     total = total.xreplace({f: sp.expand_log(f) for f in total.atoms(sp.log)})
     total = total.replace(sp.gamma, lambda z: sp.gamma(expanded(z)))
+    powers = (p for p in total.atoms(sp.Pow) if p.base.is_Mul and not p.exp.is_number)
+    apart = {p: sp.expand_power_base(p.base ** expanded(p.exp)) for p in powers}
     shifted = {f: sp.expand_func(f) for f in total.atoms(sp.gamma, sp.beta, sp.polygamma)}
     if size(factored(total)) > 80:  # too long to cancel at one go, but its terms may cancel in turn
         stepwise = reduce(lambda a, b: factored(a + factored(b)), sp.Add.make_args(total)[:30], 0)
         total = min(total, stepwise + sp.Add(*sp.Add.make_args(total)[30:]), key=size)
-    return min(factored(total), factored(total.xreplace(shifted)), key=size)
+    forms = [total, total.xreplace(shifted), total.xreplace(shifted).xreplace(apart)]
+    return min(map(factored, forms), key=size)
 
 
 def _terms(expr: sp.Expr) -> tuple[sp.Expr, ...]:
@@ -99,7 +104,7 @@ def _series(term: sp.Expr, x: sp.Symbol, low: sp.Expr, high: sp.Expr) -> sp.Expr
         return constant * sp.summation(x**degree, (x, low, high))
     for _ in range(degree):
         series = r * series.diff(r)
-    return constant * series.subs(r, ratio)
+    return factored(constant * factored(series).subs(r, ratio))
 
 
 def _integral(f: sp.Expr, x: sp.Symbol, low: sp.Expr, high: sp.Expr, needs: Needs) -> sp.Expr:

@@ -136,9 +136,16 @@ def _unbranch(term: sp.Expr, model: Model) -> sp.Expr:
         elif condition is sp.true and None not in points:
             terms += [_except_at(points, part, x) for part in sp.Add.make_args(piece)]
         else:
-            terms.append(_where(sp.And(condition, *map(sp.Not, earlier)), piece))
+            terms.append(_where(_all_of([condition, *map(sp.Not, earlier)]), piece))
         earlier.append(condition)
     return sp.Add(*terms)
+
+
+def _all_of(conditions: list[sp.Basic]) -> sp.Basic:
+    """The conditions together, less each bound that a tighter one implies."""
+    bounds = [c for c in conditions if hasattr(c, "gts")]
+    loose = [a for a in bounds for b in bounds if (a.gts - a.lts - b.gts + b.lts).is_positive]
+    return sp.And(*(c for c in conditions if c not in loose))
 
 
 def point(condition: sp.Basic, x: sp.Symbol) -> sp.Expr | None:

@@ -177,4 +177,7 @@ def _reach(model: Model) -> float:
     ranges = [*model.params.values(), model.support]
     formulas = sp.Tuple(model.density, *(end for r in ranges for end in (r.low, r.high)))
     numbers = np.abs([*map(float, formulas.atoms(sp.Rational)), *model.known.values(), 1])
-    return float(min(5 + 2 * np.abs(np.log(numbers[numbers > 0])).max(), 40))
+    # An estimate such as mean(log x) passes an end c of its range only if the data reach e^c.
+    ends = np.abs([end for allowed in model.params.values() for end in allowed.ends() if end])
+    logs = [2 * c for c in np.maximum(ends, 1 / ends) if c < 35]
+    return float(min(max([5 + 2 * np.abs(np.log(numbers[numbers > 0])).max(), *logs]), 40))

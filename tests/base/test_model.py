@@ -202,3 +202,16 @@ def test_quadrature_finds_a_narrow_part_of_a_mixture(mean, sd):
 def test_quadrature_reaches_mass_piled_against_zero():
     rule = quadrature(mle.models.gamma, {"alpha": 0.05, "beta": 1})
     assert rule.weight @ np.log(rule.x) == pytest.approx(special.digamma(0.05), rel=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("density", "support", "total"),
+    [
+        ("exp(-x/t)/t", "[0, 100]", "0.632121 at t = 100"),  # 1 - 1/e
+        ("exp(-(x - t)^2/2)/sqrt(2*pi)", "[-10, 10]", "0.5 at t = 10"),
+        ("Min(t, 5)*exp(-t*x)", "(0, oo)", "0.5 at t = 10"),
+    ],
+)
+def test_a_density_normalised_on_only_part_of_the_range_is_refused(density, support, total):
+    with pytest.raises(ValueError, match=total):
+        mle.Model(density, {"t": "(0, oo)"}, support)

@@ -190,3 +190,13 @@ def test_no_formula_if_some_samples_have_no_candidate():
     # asin(xbar) is undefined for |xbar| > 1, where the maximum is at sin(t) = ±1.
     model = mle.Model("exp(-(x - sin(t))^2/2)/sqrt(2*pi)", {"t": REAL})
     assert mle.derive(model).mle["t"] is None
+
+
+@pytest.mark.parametrize(
+    ("density", "support", "edge"), [("t*x^(t - 1)", "(0, 1]", 1), ("t*exp(t*x)", "(-oo, 0]", 0)]
+)
+def test_a_sample_on_the_edge_of_the_support_takes_the_upper_bound(density, support, edge):
+    # The likelihood is t^2.
+    assert mle.derive(mle.Model(density, {"t": "[1, 5]"}, support)).evaluate([edge] * 2) == {"t": 5}
+    with pytest.raises(mle.NoMLE):
+        mle.derive(mle.Model(density, {"t": "[1, oo)"}, support)).evaluate([edge] * 2)
