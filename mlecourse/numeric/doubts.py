@@ -47,9 +47,9 @@ def probe_large(likelihood: Likelihood, runs: Runs, box: Box) -> None:
 def discount_noise(likelihood: Likelihood, runs: Runs, box: Box) -> None:
     """Where huge terms cancel, a height is mostly rounding error, and must not beat a true peak."""
     which = np.flatnonzero(np.isin(runs.status, (LEVEL, UNFINISHED)))
-    nearby = runs.theta[which, None] * (1 + 1e-15 * np.array([[-3], [-1], [2], [5]]))
-    heights = likelihood.value(nearby.reshape(-1, nearby.shape[2]), box.rows[which].repeat(4))
-    noise = np.abs(heights.reshape(-1, 4) - runs.loglik[which, None])
+    nearby = runs.theta[which, None] * (1 + 1e-15 * np.linspace(-5, 6, 12)[:, None])
+    heights = likelihood.value(nearby.reshape(-1, nearby.shape[2]), box.rows[which].repeat(12))
+    noise = np.abs(heights.reshape(-1, 12) - runs.loglik[which, None])
     runs.loglik[which] -= 10 * np.where(np.isfinite(noise), noise, 0).max(axis=1)
 
 

@@ -28,10 +28,15 @@ def log_complement(u: Any) -> Any:
 
 
 def log_gamma(z: Any) -> Any:
-    """log Γ(z), infinite for z <= 0 so that an impossible binomial coefficient is 0."""
+    """log Γ(z), infinite for z <= 0 so that an impossible binomial coefficient is 0.
+
+    NaN past 10¹³, where a difference of two is all rounding error, and can fake a great height.
+    """
     if z.size > 1000 and z.min() >= 0 and z.max() < 500 and ((k := z.astype(int)) == z).all():
         return _LOG_GAMMA.take(k)  # for counts, ten times faster
-    return special.gammaln(np.maximum(z, 0))
+    if z.ndim == 0:
+        return special.gammaln(max(z, 0.0) if z <= 1e13 else np.nan)
+    return special.gammaln(np.where(z <= 1e13, np.maximum(z, 0), np.nan))
 
 
 def trigamma(z: Any) -> Any:

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from .functions import invert
+from .functions import diagonal, invert
 from .likelihood import Likelihood, unpack
 from .newton import curved, move, nearness
 from .notes import irregular
-from .runs import PEAK, Runs
+from .ridge import followed, leave_edges, rein_in
+from .runs import PEAK, UNFINISHED, Runs
 from .search import search_each
 
 Formula = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]  # points to values and gradients
@@ -76,7 +77,10 @@ def restricted(
         begin[higher] = ridge[higher]
     for k in held:
         box = box.holding(k, begin[:, k])
-    runs = search_each(likelihood.holding(held), box, begin)
+    runs = search_each(holding := likelihood.holding(held), box, begin)
+    if (runs.status != PEAK).any():
+        rein_in(holding, runs, box, start)
+    leave_edges(holding, runs, box, fitted.start[rows])
     undefined = allowed & (runs.loglik == -np.inf)
     if undefined.any():  # on an end, where only the careful formula has a value
         runs.loglik[undefined] = likelihood.value(asked[undefined], rows[undefined], edges=True)
@@ -116,11 +120,12 @@ def extremes(
     box = likelihood.box if len(runs) == 1 else likelihood.box[rows]
     sign, target = np.arange(len(rows)) % 2 * 2 - 1.0, runs.loglik[rows] - cut / 2
     soft, gradient = box.soft, formula(theta)[1]
-    along = np.vecdot(runs.cov.repeat(2, 0), gradient[:, None])
+    along = np.vecdot(cov := runs.cov.repeat(2, 0), gradient[:, None])
     step = along * (sign * np.sqrt(cut / np.vecdot(along, gradient)))[:, None]
-    theta = move(theta, step, *nearness(theta, soft))
-    small = 0.0
-    for _ in range(25):
+    peak, at_first = theta, nearness(theta, soft)
+    theta, small, turns = move(theta, step, *at_first), 0.0, 0
+    while turns < 25:
+        turns += 1
         loglik, score, hessian = unpack(likelihood.derivatives(theta, rows))
         below, above = nearness(theta, soft)
         curvature, gradient = curved(score, hessian, below, above), formula(theta)[1]
@@ -141,6 +146,12 @@ def extremes(
         if not (size > small).any():
             break
     good = (size <= small) & (np.abs(loglik - target) < 0.1) & box.contains(theta).all(axis=1)
+    # Far out, or against a soft end, the score vanishes on plateaus as well as on the profile.
+    if turns > 2:
+        gone, near = np.square(theta - peak), below + above
+        far = (gone > 400 * cut * diagonal(cov)) | (near > 1e3 * sum(at_first))
+        level = diagonal(curvature) < 0.01 * np.maximum(1 / gone, near * near)
+        good &= ~(far & level).any(axis=1)
     good &= np.linalg.slogdet(curvature)[0] > 0
     return np.where(good, formula(theta)[0], np.nan).reshape(-1, 2)
 
@@ -175,12 +186,14 @@ def crossing(
         root = np.sqrt(measure(live, trial[live]))
         excess[live] = np.where(np.isnan(root), np.inf, root - np.sqrt(cut))
         out, within = live & (excess > 0), live & (excess <= 0)
+        rising = ~bracketed & (excess > low + 0.01)  # then a crossing may lie however far out
         low, high = low / (1 + (out & (last > 0))), high / (1 + (within & (last < 0)))
         outside[out], high[out] = trial[out], excess[out]
         inside[within], low[within] = trial[within], excess[within]
         unmoved = excess < 0.03 - np.sqrt(cut)  # the step was far too short to show the scale
         last, reach = np.sign(excess), reach * np.where(unmoved, 30, 2.5)
-        scale = np.where(unmoved & (scale < 1e40), np.maximum(scale, np.abs(reach)), scale)
+        wider = (unmoved | rising) & (scale < 1e40)
+        scale = np.where(wider, np.maximum(scale, np.abs(reach) / np.where(unmoved, 1, 1e6)), scale)
         narrow = np.abs(outside - inside) <= 1e-10 * np.abs(trial - centre) + 4e-16 * np.abs(trial)
         result = np.where(live & (out | bracketed | (np.abs(excess) < 1e-9)), trial, result)
         live &= ~narrow & (np.abs(excess) >= 1e-9)
@@ -210,11 +223,24 @@ def intervals(
         size = np.minimum(np.abs(centre) + 1e-3 * (centre == 0), np.ptp(likelihood.x) or np.inf)
         step = sign * np.where(se[rows] > 0, se[rows] * np.sqrt(cut), size / likelihood.n)
 
+        doubtful = np.zeros(len(rows), bool)
+
         def measure(which: Any, values: Any) -> Any:
-            return statistic(method, likelihood, runs, rows[which], {k: values})
+            if method == "score":
+                return statistic(method, likelihood, runs, rows[which], {k: values})
+            null = restricted(likelihood, runs, rows[which], {k: values})
+            ratio = np.maximum(2 * (runs.loglik[rows[which]] - null.loglik), 0)
+            doubtful[which] = (np.abs(ratio - cut) > 1e-4) | (null.status == UNFINISHED)
+            return ratio
 
         limits = likelihood.box.ends[rows, sides, k]
-        ends[rows, sides] = crossing(measure, centre, step, limits, cut)
+        crossed = crossing(measure, centre, step, limits, cut)
+        # A smooth profile has no jumps, so a crossing that is not clean came of a failed fit.
+        j = np.flatnonzero(doubtful & (crossed != limits))
+        if len(j) and not likelihood.shape.bent and all(w.steep for w in likelihood.shape.oblique):
+            further = followed(likelihood, runs, rows[j], k, step[j], cut / 2)
+            crossed[j] = sign[j] * np.maximum(sign[j] * crossed[j], sign[j] * further)
+        ends[rows, sides] = crossed
     if allowed.integer:
         ends[:, 0], ends[:, 1] = np.ceil(ends[:, 0]), np.floor(ends[:, 1])
     return ends

@@ -162,14 +162,19 @@ def _flat_tops(likelihood: Likelihood, runs: Runs, box: Box, effort: Effort) -> 
 
 
 def _reach_closed_ends(likelihood: Likelihood, runs: Runs, box: Box, effort: Effort) -> None:
-    """Try the end itself, where a run levelled off on its way to a soft end that is allowed."""
+    """Try the end itself, where a run levelled off on its way to an end that is allowed."""
     distance = np.abs(runs.theta[:, None] - box.ends)
-    close = distance < 1e-4 * np.abs(runs.start[:, None] - box.ends)
-    close &= (box.kinds & (SOFT | OPEN) == SOFT) & (runs.status == LEVEL)[:, None, None]
+    close = distance < np.where(box.kinds & SOFT, 1e-4, 0.1) * np.abs(
+        runs.start[:, None] - box.ends
+    )
+    close &= (box.kinds & OPEN == 0) & ~runs.edge[:, None] & (runs.status == LEVEL)[:, None, None]
     for side, k in np.argwhere(close.any(axis=0)).tolist():
         which = np.flatnonzero(close[:, side, k])
-        held = box[which].holding(k, box.ends[which, side, k])
-        improve(runs, which, _smooth(likelihood, runs.theta[which], held, effort))
+        ends = np.where(box.kinds & SOFT, box.ends, box.inner)[which, side, k]
+        found = _smooth(likelihood, runs.theta[which], box[which].holding(k, ends), effort)
+        found.theta[:, k] = box.ends[which, side, k]
+        same = (np.abs(found.loglik - runs.loglik[which]) < 1e-3) | (box.kinds[which, side, k] > 0)
+        improve(runs, which[same], found[same])
 
 
 def _kinks(likelihood: Likelihood, box: Box) -> np.ndarray:

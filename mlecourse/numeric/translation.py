@@ -156,6 +156,8 @@ class Translation:
         if constant > 0:  # log(c + rest) = log c + log(1 + u)
             u, scale = rest / constant, float(sp.log(constant))
             sign, size = (-1, -u) if u.could_extract_minus_sign() else (1, u)
+            if sign < 0 and isinstance(2 * size, sp.erfc):  # SymPy writes erfc(-z) as 2 - erfc(z)
+                return (self((2 * size).args[0]) * np.sqrt(2)).then(special.log_ndtr) + scale
             if isinstance(size, sp.erf):
                 z = self(size.args[0]) * (sign * np.sqrt(2))
                 return z.then(special.log_ndtr) + (scale + np.log(2))
