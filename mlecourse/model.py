@@ -141,6 +141,10 @@ class Model:
         positive, negative = np.any(value > 0), np.any(value < 0)
         return None if positive == negative else 1 if positive else -1
 
+    def read(self, formula: str | sp.Expr) -> sp.Expr:
+        """A formula in the parameters and known constants, such as the odds."""
+        return parse(formula, {name: self.symbols[name] for name in (*self.params, *self.known)})
+
     def log(self, expr: sp.Expr) -> sp.Expr:
         """The logarithm of a positive formula in the declared names, expanded into a sum."""
         return expand_log(expr, self.sign)

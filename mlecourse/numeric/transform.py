@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import sympy as sp
 
-from ..parsing import parse
 from ..typeset import plain
 from .display import Interval, Table, Tabular, number
 from .hypotheses import Test, judged
@@ -148,7 +147,7 @@ class Transformed(Tabular):
 @np.errstate(all="ignore")
 def transformed(fit: "Fit", formula: str | sp.Expr) -> Transformed:
     model = fit.model
-    expr = parse(formula, {name: model.symbols[name] for name in (*model.params, *model.known)})
+    expr = model.read(formula)
     used = np.array([expr.has(symbol) for symbol in model.theta])
     if not used.any():
         raise ValueError(f"The formula must hold one of the parameters: {', '.join(model.params)}.")

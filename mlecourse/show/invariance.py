@@ -12,7 +12,6 @@ import sympy as sp
 from ..compute import compute
 from ..model import Model
 from ..numeric.fitting import Fit
-from ..parsing import parse
 from .likelihood import broken, draw_curve, draw_point, draw_surface
 from .style import BLACK, BLUE, GREY, ORANGE, PURPLE
 from .view import View, listed, maths, names, number, panel
@@ -134,7 +133,7 @@ def _used(fit: Fit, formula: str) -> list[str]:
 
 @lru_cache(maxsize=32)
 def _parse(model: Model, formula: str) -> sp.Expr:
-    return parse(formula, {name: model.symbols[name] for name in (*model.params, *model.known)})
+    return model.read(formula)
 
 
 def _apply(fit: Fit, formula: str, values: Mapping[str, Any]) -> np.ndarray:

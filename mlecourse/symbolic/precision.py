@@ -6,7 +6,6 @@ from typing import Any
 import sympy as sp
 
 from ..model import Model
-from ..parsing import parse
 from .algebra import factored, size, tidy
 from .curvature import OBSTACLES, why_no_inverse
 from .derivation import check_size
@@ -27,7 +26,7 @@ _ROUGH = (sp.floor, sp.ceiling, sp.Piecewise, sp.sign, sp.Max, sp.Min)
 def read_function(model: Model, formula: Any) -> tuple[sp.Expr, sp.Symbol]:
     """A formula in the parameters, and a letter for it that the model does not use."""
     check_size(model)
-    tau = parse(formula, {name: model.symbols[name] for name in [*model.params, *model.known]})
+    tau = model.read(formula)
     if not tau.has(*model.theta):
         raise ValueError(f"The formula must use a parameter: {', '.join(model.params)}.")
     if size(tau) > MAX_SIZE:
