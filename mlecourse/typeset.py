@@ -1,7 +1,7 @@
 """Writes formulas as a textbook prints them, in LaTeX and in plain text that can be typed back."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import sympy as sp
@@ -26,6 +26,12 @@ def latex(expr: sp.Basic, names: Collection[str] = ()) -> str:
     """LaTeX for a formula. A model's `names` tell sigma2 the variance from the second σ."""
     expr = sp.sympify(expr, strict=True)
     return _Latex({*names}, {s.name for s in expr.atoms(sp.Symbol)}).doprint(expr)
+
+
+def listed(words: Iterable[str]) -> str:
+    """a, b and c."""
+    *most, last = words
+    return f"{', '.join(most)} and {last}" if most else last
 
 
 def plain(expr: sp.Basic) -> str:

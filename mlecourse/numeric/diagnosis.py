@@ -6,9 +6,8 @@ import numpy as np
 
 from ..data import named
 from ..model import NoMLE
-from ..typeset import plain
+from ..typeset import listed, plain
 from .box import OPEN, WALL
-from .display import listed
 from .likelihood import Likelihood
 from .newton import climb
 from .runs import EXCLUDED, INVALID, LEVEL, SPIKE, Runs

@@ -18,11 +18,6 @@ def number(value: float, unit: float = math.nan, digits: int = 6) -> str:
     return f"{value + 0.0:.{digits}g}"
 
 
-def listed(words: Iterable[str]) -> str:
-    *most, last = words
-    return f"{', '.join(most)} and {last}" if most else last
-
-
 @dataclass(frozen=True)
 class Table:
     title: str

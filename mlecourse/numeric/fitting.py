@@ -10,7 +10,8 @@ import sympy as sp
 
 from ..data import named, position, read_censored, read_data, read_values
 from ..model import Model
-from .display import Interval, Table, Tabular, listed, number
+from ..typeset import listed
+from .display import Interval, Table, Tabular, number
 from .functions import invert
 from .hypotheses import HALVED, NAMES, NO_MIXTURE, NO_THEORY, Test, judged
 from .inference import covariance, intervals, one_of, restricted, statistic

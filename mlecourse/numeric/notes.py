@@ -7,8 +7,8 @@ import numpy as np
 
 from ..compute import compute
 from ..data import named
+from ..typeset import listed
 from .box import WALL
-from .display import listed
 from .likelihood import Likelihood
 from .runs import PEAK, SPIKE, Runs, peaks
 

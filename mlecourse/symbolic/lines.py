@@ -8,7 +8,7 @@ from typing import Any
 import sympy as sp
 
 from ..ranges import Range
-from ..typeset import latex, plain
+from ..typeset import latex, listed, plain
 from .page import PAGE, Page, aligned, width
 
 MAX_NODES = 1500  # a longer formula is not printed
@@ -69,8 +69,7 @@ class Say:
     def typeset(self, page: Page | None) -> str:
         def write(part: Any) -> str:
             if isinstance(part, Listed):
-                *most, last = map(write, part.parts)
-                return f"{', '.join(most)} and {last}" if most else last
+                return listed(map(write, part.parts))
             return f"${_render(part, page)}$" if page else _render(part, page)
 
         return _fill(self.text, self.parts, write)
