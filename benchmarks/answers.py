@@ -7,8 +7,8 @@ from collections.abc import Callable
 import sympy as sp
 
 import mlecourse as mle
-from mlecourse.grading.sheets.questions import Formula
-from mlecourse.symbolic.domain import read_formula
+from mlecourse.sheets.questions import Formula
+from mlecourse.symbolic.algebra.domain import read_formula
 
 PARAMS = {"a": "(0, oo)", "b": "(0, oo)"}
 # reference, a right answer, a wrong one; the sample is positive

@@ -22,7 +22,7 @@ import nbformat
 import psutil
 from nbclient import NotebookClient
 
-QUIET = "from mlecourse.grading.sheets import records; records.recorder = records.Recorder(len, {})"
+QUIET = "from mlecourse.sheets import records; records.recorder = records.Recorder(len, {})"
 EXAMPLE = Path(__file__).parents[1] / "tests" / "sheets" / "example.ipynb"
 CLASS = 40
 

@@ -4,12 +4,12 @@ from importlib import import_module
 
 # Each public name is imported on first use, so that `mlecourse --help` never waits for SymPy.
 _HOMES = {
-    "Model": "model",
-    "NoMLE": "model",
+    "Model": "model.model",
+    "NoMLE": "model.model",
     "derive": "symbolic.derivation",
     "method_of_moments": "symbolic.moments",
     "invariance": "symbolic.invariance",
-    "cramer_rao": "symbolic.precision",
+    "cramer_rao": "symbolic.cramer_rao",
     "fit": "numeric.fitting",
     "Fit": "numeric.fitting",
     "newton_steps": "numeric.fitting",
@@ -18,8 +18,8 @@ _HOMES = {
     "fit_many": "numeric.many",
     "simulate": "numeric.simulation",
     "bootstrap": "numeric.simulation",
-    "Sheet": "grading.sheets.sheet",
-    "equivalent": "symbolic.equivalence",
+    "Sheet": "sheets.sheet",
+    "equivalent": "symbolic.algebra.equivalence",
     "figure": "show.style",
     "Explorer": "show.explorer",
     "plot_likelihood": "show.likelihood",

@@ -78,7 +78,7 @@ def _lab(args: argparse.Namespace) -> None:
 
 
 def _release(args: argparse.Namespace) -> None:
-    from .grading.sheets.release import release
+    from .sheets.release import release
 
     copy = "for credit, with no key" if args.credit else "for practice, with its key packed inside"
     for solution in args.solutions:
@@ -87,11 +87,11 @@ def _release(args: argparse.Namespace) -> None:
 
 def _grade(args: argparse.Namespace) -> None:
     if args.gradescope:
-        from .grading.marking.gradescope import write_autograder
+        from .marking.gradescope import write_autograder
 
         print(f"Upload {write_autograder(args.solution, args.out, args.timeout)} to Gradescope.")
     else:
-        from .grading.marking.batch import grade
+        from .marking.batch import grade
 
         options = args.roster, args.column, args.timeout, args.jobs, not args.no_sandbox
         try:

@@ -3,7 +3,7 @@
 from functools import cache
 from typing import Any
 
-from .model import Model
+from .model.model import Model
 
 REAL, POSITIVE, NONNEGATIVE, COUNTS = "(-oo, oo)", "(0, oo)", "[0, oo)", "{0, 1, ...}"
 ON_X = {"variable": "y", "covariates": ["x"]}

@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..compute import compute
-from .display import Table, Tabular, number
+from ..formula.evaluating import compute
+from .compile.integrals import distributions
+from .compile.likelihood import Likelihood
 from .fitting import Fit
 from .hypotheses import HALVED, NO_MIXTURE, NO_THEORY, Test, judged
-from .integrals import distributions
-from .likelihood import Likelihood
-from .notes import irregular
-from .rough import ascend
-from .runs import PEAK, best
+from .optimise.ascent import ascend
+from .optimise.climbs import PEAK, best
+from .report.display import Table, Tabular, number
+from .report.notes import irregular
 
 if TYPE_CHECKING:
     import pandas as pd

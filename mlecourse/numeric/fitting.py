@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import sympy as sp
 
-from ..data import named, position, read_censored, read_data, read_values
-from ..model import Model
-from ..typeset import listed
-from .display import Interval, Table, Tabular, number
-from .functions import invert
+from ..formula.typeset import listed
+from ..model.model import Model
+from ..model.sample import named, position, read_censored, read_data, read_values
+from .compile.functions import invert
+from .compile.likelihood import Likelihood, unpack
 from .hypotheses import HALVED, NAMES, NO_MIXTURE, NO_THEORY, Test, judged
-from .inference import covariance, intervals, one_of, restricted, statistic
-from .likelihood import Likelihood, unpack
-from .maximum import history, maximise, path, tidied
-from .notes import irregular, notes_on
-from .runs import Runs
-from .transform import Transformed, transformed
+from .optimise.climbs import Runs
+from .optimise.inference import covariance, intervals, one_of, restricted, statistic
+from .optimise.maximum import history, maximise, path, tidied
+from .quantity import Transformed, transformed
+from .report.display import Interval, Table, Tabular, number
+from .report.notes import irregular, notes_on
 
 if TYPE_CHECKING:
     import pandas as pd

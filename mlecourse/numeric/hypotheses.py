@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from .display import Table, Tabular, number
+from .report.display import Table, Tabular, number
 
 NAMES = {"lr": "Likelihood ratio", "wald": "Wald", "score": "Score"}
 NO_THEORY = (

@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from ..data import named, position, read_samples
-from ..model import Model
-from .display import Table, Tabular, number
-from .functions import diagonal
-from .inference import covariance, intervals
-from .likelihood import Likelihood
-from .maximum import tidied
-from .rough import ascend
-from .runs import EXCLUDED, PEAK, Runs, best, peaks
-from .search import search_each
-from .starts import guess
+from ..model.model import Model
+from ..model.sample import named, position, read_samples
+from .compile.functions import diagonal
+from .compile.likelihood import Likelihood
+from .optimise.ascent import ascend
+from .optimise.climbs import EXCLUDED, PEAK, Runs, best, peaks
+from .optimise.inference import covariance, intervals
+from .optimise.maximum import tidied
+from .optimise.search import search_each
+from .optimise.starts import guess
+from .report.display import Table, Tabular, number
 
 Batches = Callable[[], Iterator[Likelihood]]  # gives the same samples each time it is called
 

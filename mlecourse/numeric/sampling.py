@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ..compute import compute
-from ..data import read_covariates, read_values
-from ..model import Model
-from .integrals import distributions
+from ..formula.evaluating import compute
+from ..model.model import Model
+from ..model.sample import read_covariates, read_values
+from .compile.integrals import distributions
 
 Quantile = Callable[[np.ndarray], np.ndarray]
 

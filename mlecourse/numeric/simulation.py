@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from ..data import named, position, read_covariates, read_values
-from ..model import Model
-from .display import Interval, Table, number
+from ..model.model import Model
+from ..model.sample import named, position, read_covariates, read_values
+from .compile.functions import invert
+from .compile.likelihood import Likelihood
 from .fitting import Fit
-from .functions import invert
-from .inference import cut_off, one_of, statistic
-from .likelihood import Likelihood
 from .many import Fits, batch_of, batch_sizes, fit_all
-from .notes import irregular
-from .runs import PEAK
+from .optimise.climbs import PEAK
+from .optimise.inference import cut_off, one_of, statistic
+from .report.display import Interval, Table, number
+from .report.notes import irregular
 from .sampling import count, quantile_function
 
 _KEPT = 2_000_000  # a simulation keeps its samples if they hold no more numbers than this

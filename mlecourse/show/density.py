@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
-from ..compute import compute
-from ..model import Model
+from ..formula.evaluating import compute
+from ..model.model import Model
+from ..model.quadrature import quadrature
 from ..numeric.fitting import Fit
-from ..quadrature import quadrature
 from .style import BLACK, GREY, ORANGE, SKY
 from .view import listed, maths, names, panel
 

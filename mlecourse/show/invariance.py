@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import sympy as sp
 
-from ..compute import compute
-from ..model import Model
+from ..formula.evaluating import compute
+from ..model.model import Model
 from ..numeric.fitting import Fit
 from .likelihood import broken, draw_curve, draw_point, draw_surface
 from .style import BLACK, BLUE, GREY, ORANGE, PURPLE

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..model import Model
+from ..model.model import Model
 from ..numeric.fitting import Fit
 from ..numeric.simulation import Simulation, simulate
 from .density import bulk, histogram, segments

@@ -12,10 +12,10 @@ import sympy as sp
 from matplotlib.mathtext import MathTextParser
 from matplotlib.ticker import MaxNLocator
 
-from ..model import Model
+from ..formula.typeset import latex, plain
+from ..model.model import Model
 from ..numeric.fitting import Fit
-from ..numeric.runs import PEAK
-from ..typeset import latex, plain
+from ..numeric.optimise.climbs import PEAK
 from . import style
 from .parabola import stand_in
 

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from ..data import read_data
-from ..model import Model, NoMLE
-from ..typeset import plain
-from . import curvature, setting_up, solving
-from .algebra import size
-from .maximum import maximum
-from .statistics import Statistic
-from .steps import Formulas, Step, StepMatrix, Worked
-from .trials import Trials, trials
-from .writing import length, written
+from ..formula.typeset import plain
+from ..model.model import Model, NoMLE
+from ..model.sample import read_data
+from .algebra.maximum import maximum
+from .algebra.statistics import Statistic
+from .algebra.tidying import size
+from .algebra.trials import Trials, trials
+from .algebra.writing import length, written
+from .steps import curvature, setting_up, solving
+from .steps.step import Formulas, Step, StepMatrix, Worked
 
 MAX_PARAMETERS = 8
 MAX_SIZE = 250  # symbols, numbers and operations in the density

@@ -8,22 +8,22 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from ..model import Model, NoMLE
-from ..ranges import Range
-from ..typeset import plain
-from .algebra import size, tidy
+from ..formula.typeset import plain
+from ..model.model import Model, NoMLE
+from ..model.ranges import Range
+from .algebra.equations import roots
+from .algebra.information import score
+from .algebra.maximum import maximum
+from .algebra.statistics import depends, log_density, put
+from .algebra.tidying import size, tidy
+from .algebra.trials import evaluate, trials
+from .algebra.writing import length, public, simplest, summed, written
+from .cramer_rao import delta_method, read_function
 from .derivation import derive
-from .equations import roots
-from .information import score
-from .labels import L, call, marked, partial
-from .lines import Label, Line, Say, Show, inline
-from .maximum import maximum
-from .precision import delta_method, read_function
-from .solving import at_ends
-from .statistics import depends, log_density, put
-from .steps import Step, Worked
-from .trials import evaluate, trials
-from .writing import length, public, simplest, summed, written
+from .page.blackboard import Label, Line, Say, Show, inline
+from .page.labels import L, call, marked, partial
+from .steps.solving import at_ends
+from .steps.step import Step, Worked
 
 _STAR = Label(r"\ell^{\ast}", "l*")
 

@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from ..model import Model
-from .algebra import tidy
+from ..model.model import Model
+from .algebra.equations import solutions
+from .algebra.expectation import DIVERGES, Expected, expectations
+from .algebra.statistics import average, columns, depends, statistic
+from .algebra.tidying import tidy
+from .algebra.trials import trials
+from .algebra.writing import facing, length, public, simplest, written
 from .derivation import check_size, observed
-from .equations import solutions
-from .expectation import DIVERGES, Expected, expectations
-from .labels import VAR, call, expected, marked, random
-from .lines import Label, Line, Listed, Say, Show, inline
-from .statistics import average, columns, depends, statistic
-from .steps import Formulas, Step, Worked
-from .trials import trials
-from .writing import facing, length, public, simplest, written
+from .page.blackboard import Label, Line, Listed, Say, Show, inline
+from .page.labels import VAR, call, expected, marked, random
+from .steps.step import Formulas, Step, Worked
 
 MAX_ORDER = 6
 Estimates = dict[sp.Symbol, sp.Expr]

@@ -4,11 +4,21 @@ from pathlib import Path
 import mlecourse as mle
 
 PACKAGE = Path(mle.__file__).parent
-LAYERS = ["models", "datasets", "symbolic", "numeric", "show", "grading", "lab", "cli", "__main__"]
+LAYERS = [
+    "datasets",
+    "formula",
+    "model",
+    "models",
+    "symbolic",
+    "numeric",
+    "show",
+    "sheets",
+    "marking",
+]
+LAYERS += ["lab", "cli", "__main__"]
 
 
 def height(name):
-    """The files that a model is made of lie below every layer."""
     return LAYERS.index(name) if name in LAYERS else -1
 
 

@@ -17,9 +17,9 @@ import pytest
 from bs4 import BeautifulSoup
 
 from mlecourse.cli import main
-from mlecourse.grading.marking import marker, pages
-from mlecourse.grading.marking.sandbox import alive
-from mlecourse.grading.sheets.release import student_copy
+from mlecourse.marking import marker, pages
+from mlecourse.marking.sandbox import alive
+from mlecourse.sheets.release import student_copy
 
 HERE = Path(__file__).parent
 SCRIPT = "<script>alert(1)</script>"

@@ -10,10 +10,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mlecourse.grading.marking.output import OutputFolder
-from mlecourse.grading.marking.roster import read_roster
-from mlecourse.grading.marking.tables import as_text, to_csv
-from mlecourse.grading.marking.written import MarkingSheet, WrittenAnswer
+from mlecourse.marking.output import OutputFolder
+from mlecourse.marking.roster import read_roster
+from mlecourse.marking.tables import as_text, to_csv
+from mlecourse.marking.written import MarkingSheet, WrittenAnswer
 
 HERE = Path(__file__).parent
 SAVED = {

@@ -11,9 +11,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from mlecourse.grading.marking import runner as running
-from mlecourse.grading.marking import sandbox
-from mlecourse.grading.marking.runner import Runner
+from mlecourse.marking import runner as running
+from mlecourse.marking import sandbox
+from mlecourse.marking.runner import Runner
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the notebooks use Linux's calls")
 OPENING = (
@@ -131,7 +131,7 @@ def test_each_notebook_starts_afresh_with_a_scrubbed_environment(run):
         "tell('traces', [hasattr(mle, 'trace'), os.path.exists('left')])",
         "tell('environment', str(os.environ) + open('/proc/self/environ').read())",
         "tell('pip', os.path.exists(os.environ['PIP_PYTHON']))",
-        "tell('key', 'mlecourse.grading.sheets.key' in sys.modules)",
+        "tell('key', 'mlecourse.sheets.key' in sys.modules)",
     )
     assert (told["traces"], told["pip"], told["key"]) == ([False, False], False, False)
     assert "INSTRUCTOR_NOTE" not in told["environment"]

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mlecourse.grading.marking import submissions
-from mlecourse.grading.marking.submissions import collect
-from mlecourse.grading.sheets.cells import read_cells
+from mlecourse.marking import submissions
+from mlecourse.marking.submissions import collect
+from mlecourse.sheets.cells import read_cells
 
 LITTER = [
     "__MACOSX/._ann.ipynb",

@@ -8,9 +8,9 @@ from pathlib import Path
 import nbformat
 import pytest
 
-from mlecourse.grading.sheets.checks import check_blank, check_ids, check_wrong_answers
-from mlecourse.grading.sheets.key import Key
-from mlecourse.grading.sheets.release import student_cells, student_copy
+from mlecourse.sheets.checks import check_blank, check_ids, check_wrong_answers
+from mlecourse.sheets.key import Key
+from mlecourse.sheets.release import student_cells, student_copy
 
 HERE = Path(__file__).parent
 EXERCISES = HERE.parents[1] / "exercises"

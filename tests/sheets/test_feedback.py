@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import mlecourse as mle
-from mlecourse.grading.sheets.feedback import Feedback
+from mlecourse.sheets.feedback import Feedback
 
 NORMAL = {"params": {"mu": "(-oo, oo)", "sigma": "(0, oo)"}}
 VARIANCE = "sum((x - xbar)^2)/n"
@@ -243,7 +243,7 @@ def test_a_notebook_being_graded_unpacks_no_key_and_waits_for_no_sympy():
     script = """
 import sys
 import mlecourse as mle
-from mlecourse.grading.sheets import records
+from mlecourse.sheets import records
 records.recorder = records.Recorder(print, {"f": [[{"array": [1, 2]}]]})
 sheet = mle.Sheet("test", student="Al", format=1, questions="not even readable")
 sheet.answer("f", sum)

@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mlecourse.cli import main
-from mlecourse.grading.sheets.key import Key
-from mlecourse.grading.sheets.release import release, student_copy
+from mlecourse.sheets.key import Key
+from mlecourse.sheets.release import release, student_copy
 
 EXAMPLE = Path(__file__).with_name("example.ipynb")
 OPENING = 'import mlecourse as mle\n\nsheet = mle.Sheet("tiny", format=1)'

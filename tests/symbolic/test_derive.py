@@ -13,7 +13,7 @@ from IPython.core.formatters import DisplayFormatter
 from scipy import stats
 
 import mlecourse as mle
-from mlecourse.compute import compute
+from mlecourse.formula.evaluating import compute
 
 REAL, POSITIVE = "(-oo, oo)", "(0, oo)"
 COIN = [1] * 7 + [0] * 3

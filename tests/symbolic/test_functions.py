@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import mlecourse as mle
-from mlecourse.compute import compute
+from mlecourse.formula.evaluating import compute
 
 COIN = [1] * 7 + [0] * 3
 

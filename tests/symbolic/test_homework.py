@@ -10,7 +10,7 @@ import sympy as sp
 from scipy import optimize, special
 
 import mlecourse as mle
-from mlecourse.compute import compute
+from mlecourse.formula.evaluating import compute
 
 CASES = tomllib.loads(Path(__file__).with_name("homework.toml").read_text(encoding="utf-8"))
 SAMPLES = {

@@ -1,0 +1,1 @@
+"""Reading, evaluating and typesetting formulas."""

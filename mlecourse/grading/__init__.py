@@ -1,1 +1,0 @@
-"""Exercise sheets: setting them, feedback on answers, and marking a class."""

@@ -1,0 +1,1 @@
+"""A model, its distribution, and the data that it is about."""

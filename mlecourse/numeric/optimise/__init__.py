@@ -1,0 +1,1 @@
+"""Finds maxima, free or constrained, and says how each search ended."""

@@ -1,0 +1,112 @@
+"""Finds start values with no knowledge of the model, by trying landmarks of the data."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from ..compile.blocks import designs_of, pick
+from ..compile.bounds import Box
+from ..compile.likelihood import Likelihood
+from .climbs import PEAK
+
+_QUANTILES = np.array([0.5, 0.02, 0.1, 0.2, 0.3, 0.4, 0.6, 0.7, 0.8, 0.9, 0.98])
+_NUMBERS = np.array([1, 1, 1, 2, 0.5, 0.1, 0.3, 4, 15, -1, -0.2])
+
+
+def _landmarks(x: np.ndarray) -> np.ndarray:
+    """For each row of x, numbers that a location, a scale, a rate or a shape might be near."""
+    x = np.sort(x, axis=1)
+    quantiles = x[:, (_QUANTILES * x.shape[1]).astype(int)]
+    mean, spread = x.sum(axis=1) / x.shape[1], (quantiles[:, 8] - quantiles[:, 3]) / 1.7
+    sd = np.sqrt(np.square(x - mean[:, None]).sum(axis=1) / x.shape[1])
+    sd[x[:, 0] == x[:, -1]] = np.nan  # not the rounding error that it would otherwise be
+    others = [mean, mean, sd, sd, spread, spread / 3, sd * sd, mean * mean]
+    others += [1 / mean, 1 / sd, 1 / sd**2, np.log(mean), np.log(quantiles[:, 0]), -np.log(mean)]
+    numbers = _NUMBERS + np.zeros((len(x), 1))
+    found = np.concatenate([quantiles, np.array(others).T, numbers], axis=1)
+    return np.where(np.isfinite(found), found, 1.0)
+
+
+@lru_cache(maxsize=64)
+def _dice(trials: int, p: int, seed: int) -> np.ndarray:
+    """Fixed random numbers, so that a fit is the same every time."""
+    return np.random.default_rng(seed).random((4, trials, p))
+
+
+def _pool(likelihood: Likelihood, x: np.ndarray) -> np.ndarray:
+    """The response's landmarks, and those of each covariate that is outside a linear predictor."""
+    pool = [_landmarks(x)]
+    if likelihood.kernel.nonlinear:
+        size = np.abs(x).mean(axis=1, keepdims=True)
+        for name in likelihood.kernel.nonlinear:
+            column = likelihood.columns[name]
+            scale = np.abs(column).mean() or 1.0
+            rates = np.array([1, 3, 0.3, 10, -1, 0.1]) / scale
+            own = np.concatenate([_landmarks(column[None])[0, :17], rates, rates[:3] ** 2])
+            pool += [own + 0 * size, size * np.concatenate([rates, rates[:1] ** 2, [scale, -1]])]
+    return np.concatenate(pool, axis=1)
+
+
+def _coefficients(design: np.ndarray, x: np.ndarray, levels: np.ndarray, dice: np.ndarray) -> Any:
+    """Coefficients that put a linear predictor at each level: flat, by least squares, or tilted."""
+    size, centre = np.sqrt(np.vecdot(design, design)) + 1e-300, design.mean(axis=1)
+    logs = np.log(np.abs(x) + 0.1 * np.abs(x).mean(axis=1, keepdims=True) + 1e-300)
+    targets = np.concatenate([np.ones_like(x[:1]), x, logs])
+    solved = np.linalg.lstsq(design.T / size, targets.T, 1e-15)[0].T / size
+    flat, choice = solved[0], (dice[0, :, 0] * 6).astype(int)
+    # The predictor follows nothing, x, log x or -log x. Where it follows nothing, it may tilt.
+    shares = np.array([[0, 0], [0, 0], [0, 0], [1, 0], [0, 1], [0, -1]])[choice]
+    fitted = shares @ solved[1:].reshape(2, len(x), -1).swapaxes(0, 1)
+    means = targets[1:].mean(axis=1).reshape(2, -1).T @ shares.T
+    spread = np.sqrt(np.square(design - centre[:, None]).mean(axis=1)) + 1e-9 * size
+    tilt = (dice[2] - 0.5) * (choice == 2)[:, None] * (design != design[:, :1]).any(axis=1) / spread
+    shift = np.where(dice[1, :, 0] < 0.4, 0, levels - means) - tilt @ centre
+    return fitted + shift[:, :, None] * flat + tilt
+
+
+def _inside(values: np.ndarray, box: Box, dice: np.ndarray) -> np.ndarray:
+    """Values made to fit their ranges: as they are, as distances from an end, or as fractions."""
+    low, high = box.low[:, None], box.high[:, None]
+    from_low = np.isfinite(low) & (np.isinf(high) | (dice[1] < 0.5))
+    distant = np.where(from_low, low + np.abs(values), high - np.abs(values))
+    fits = (low < values) & (values < high)
+    values = np.where(fits & ((dice[2] < 0.5) | np.isinf(distant)), values, distant)
+    fits = (low < values) & (values < high)
+    if fits.all():
+        return values
+    between = low + (high - low) * (0.05 + 0.9 * dice[3])
+    between = np.where(np.isfinite(between), between, np.where(from_low, low + 1, high - 1))
+    return np.where(fits, values, between)
+
+
+def guess(
+    likelihood: Likelihood, box: Box, starts: int, trials: int, seed: int = 0, near: Any = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Starts (B * starts, p) and their heights. Each is the best of its own `trials`, so they vary.
+
+    Given a run to be `near`, most starts keep a random part of its end, and some only shake it.
+    """
+    model, n, p = likelihood.model, likelihood.n, box.ends.shape[2]
+    some = likelihood.part(slice(None, None, n // 2000)) if n > 4000 else likelihood
+    x, dice = np.atleast_2d(pick(some.x, box.rows)), _dice(starts * trials, p, int(seed))
+    pool = _pool(some, x)
+    values = pool[:, (dice[0] * pool.shape[1]).astype(int)]
+    if seed:  # off the landmarks, so that a second attempt covers new ground
+        values = values * np.exp(4 * (dice[1] - 0.5) * (dice[3] < 0.3))
+    designs = designs_of(model, likelihood.kernel, some.columns)
+    for at, design in zip(likelihood.kernel.places, designs, strict=True):
+        values[:, :, at] = _coefficients(design, x, values[:, :, at[0]], dice[:, :, at][::-1])
+    points = _inside(values, box, dice).reshape(-1, p)
+    if near is not None:
+        rolls = _dice(starts, p, seed + 100)
+        kept = rolls[0] < np.minimum(rolls[1, :, :1] ** 0.7, rolls[0].max(axis=1, keepdims=True))
+        points = np.where(kept.repeat(trials, axis=0), near.theta, points)
+        reach = np.sqrt(near.cov[0].diagonal()) * 200 ** rolls[2, :, :1].repeat(trials, axis=0)
+        shaken = near.theta + reach * (dice[3] - 0.5)
+        wanted = (np.arange(starts) % 4 == 0).repeat(trials)[:, None] & (near.status == PEAK)
+        points = np.where(wanted & box.contains(shaken), shaken, points)
+    loglik = likelihood.value(points, box.rows.repeat(starts * trials))
+    best = np.where(loglik < np.inf, loglik, -np.inf).reshape(-1, trials).argmax(axis=1)
+    best += np.arange(0, len(points), trials)
+    return points[best], loglik[best]

@@ -1,0 +1,1 @@
+"""Puts a fit, or the reason that there is none, into tables and sentences."""

@@ -1,0 +1,196 @@
+"""How a question judges an answer in plain data, with the formula, choice and written kinds."""
+
+import math
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+import sympy as sp
+
+from ..formula.typeset import latex, plain
+from ..model.model import Model
+from ..symbolic.algebra.domain import REAL, Domain, columns_in
+from ..symbolic.algebra.equivalence import UP_TO, agree, compare
+from . import mistakes, records
+from .feedback import Verdict
+from .reading import READERS, as_typed, read_letters
+
+Trials = Sequence[list[Any]]
+Finding = tuple[str, str]  # the name of a mistake, and what to tell the student
+
+
+class Question:
+    """What every kind shares. `form` describes a readable answer, and gives nothing away."""
+
+    kind: str
+    wanted: str
+    form: dict[str, Any] = {}
+    keyed = True
+
+    def __init__(
+        self,
+        name: str,
+        answer: Any,
+        marks: float = 1,
+        hints: Sequence[str] = (),
+        wrong: Mapping[Any, str] | None = None,
+    ) -> None:
+        if not isinstance(marks, int | float) or not 0 <= marks < math.inf:
+            raise ValueError(f"marks must be a number, 0 or more, not {marks!r}.")
+        self.name, self.answer, self.marks, self.wrong = name, answer, marks, dict(wrong or {})
+        self.hints = (hints,) if isinstance(hints, str) else tuple(hints)
+
+    def trials(self, seed: str) -> list[list[Any]]:
+        """The inputs that an answer is tried on, if it is a function."""
+        return []
+
+    def judge(self, value: Any, trials: Trials = ()) -> Verdict:
+        out_of = 0 if self.kind == "written" else self.marks
+        verdict = Verdict(self.name, "blank", 0, out_of, f"Give {self.wanted}.")
+        if records.is_blank(value):
+            return verdict
+        verdict = replace(verdict, message="", answer=as_typed(value))
+        try:
+            if isinstance(value, dict) and "error" in value:
+                raise ValueError(str(value["error"])[:300])
+            answer = READERS[self.kind](value, **self.form)
+            if self.kind == "formula":
+                verdict = replace(verdict, answer=plain(answer), latex=latex(answer))
+            if self.kind == "written":
+                return replace(verdict, status="written", answer=answer)
+            if not self.keyed:
+                message = "It has the right form. It will be marked after you hand it in."
+                return replace(verdict, status="recorded", message=message)
+            finding = self.fault(answer, trials)
+        except Exception as slip:  # nothing that a stranger types may stop the marking
+            return replace(verdict, status="unreadable", message=str(slip), mistake="unreadable")
+        if finding is None:
+            return replace(verdict, status="right", marks=self.marks)
+        return replace(verdict, status="wrong", mistake=finding[0], message=finding[1])
+
+    def fault(self, answer: Any, trials: Trials) -> Finding | None:
+        """What is wrong with an answer that has been read: None if it is right."""
+        raise NotImplementedError
+
+    def foreseen(self, matches: Callable[[Any], Any]) -> Finding | None:
+        """The author's words for the first of the listed wrong answers that `matches`."""
+        for wrong, message in self.wrong.items():
+            if matches(wrong):
+                # Named by its message, since a wrong number differs from student to student.
+                return re.split(r"(?<=[.?!])\s", message)[0], message
+        return None
+
+
+class Unkeyed(Question):
+    """A question in a copy for credit, which can tell only whether an answer is readable."""
+
+    keyed = False
+
+    def __init__(self, name: str, kind: str, marks: float, wanted: str, form: Any) -> None:
+        super().__init__(name, None, marks)
+        self.kind, self.wanted, self.form = kind, wanted, form
+
+
+class Written(Question):
+    kind, wanted = "written", "a few sentences in quotes"
+
+    def __init__(
+        self, name: str, answer: None, marks: float = 0, hints: Sequence[str] = ()
+    ) -> None:
+        super().__init__(name, answer, marks, hints)
+
+
+class Formula(Question):
+    kind = "formula"
+
+    def __init__(
+        self,
+        name: str,
+        answer: Any,
+        model: Model | None = None,
+        params: Mapping[str, str] | None = None,
+        support: str | Mapping[str, str] | None = None,
+        up_to: str | None = None,
+        **options: Any,
+    ) -> None:
+        super().__init__(name, answer, **options)
+        if up_to not in UP_TO:
+            raise ValueError(f'up_to is "constant", "factor" or None, not {up_to!r}.')
+        if model is not None and (params or support):
+            raise ValueError("Give either model, or params and support.")
+        params = params or {}
+        if not isinstance(support, Mapping):
+            support = dict.fromkeys(columns_in(answer, params), support or REAL)
+        self.domain = Domain.of(model) if model else Domain.declared(params, support)
+        self.up_to = up_to
+        columns = [column for column, _ in self.domain.columns]
+        self.form = {"constants": self.domain.constants, "columns": columns}
+        self.wanted = ", ".join(filter(None, ["a formula in quotes", UP_TO[up_to]]))
+        self.answer = _read(answer, self.domain)
+
+    def fault(self, answer: sp.Expr, trials: Trials) -> Finding | None:
+        outcome = compare(answer, self.answer, self.domain, self.up_to)
+        if outcome:
+            return None
+        if found := self.foreseen(lambda wrong: self._is(answer, _read(wrong, self.domain))):
+            return found
+        if mistake := next(self._mistakes(answer), None):
+            return mistake, mistakes.ADVICE[mistake]
+        if not self.answer.free_symbols:  # a sample would give the answer away
+            return "", "That is not the value. Check each step of your working."
+        return "", outcome.reason
+
+    def _is(self, answer: sp.Expr, other: sp.Expr, up_to: str | None = None) -> bool:
+        with suppress(ValueError):  # a mistake, such as a root, can be undefined everywhere
+            return agree(answer, other, self.domain, up_to or self.up_to)
+        return False
+
+    def _mistakes(self, answer: sp.Expr) -> Iterator[str]:
+        params = {sp.Symbol(name, real=True) for name, _ in self.domain.params}
+        # Up to a constant or a factor, any two formulas without a parameter would be the same.
+        for name, mistaken in mistakes.of_formula(self.answer, self.domain):
+            if (not self.up_to or mistaken.has(*params)) and self._is(answer, mistaken):
+                yield name
+        if not self.answer.has(*params):
+            yield from ["parameter in a statistic"] * answer.has(*params)
+        elif not self.up_to:
+            yield from (
+                slack for slack in ("constant", "factor") if self._is(answer, self.answer, slack)
+            )
+        fixed = {*self.domain.constants, "n"}
+        observed = [{str(s) for s in f.free_symbols} - fixed for f in (answer, self.answer)]
+        if observed[0] and not observed[1] and not self.answer.has(sp.Piecewise):
+            yield "data in an expectation"
+
+
+@lru_cache(maxsize=1024)
+def _read(formula: Any, domain: Domain) -> sp.Expr:
+    return domain.read(formula)
+
+
+class Choice(Question):
+    kind = "choice"
+
+    def __init__(
+        self, name: str, answer: str, options: str = "abcd", several: bool = False, **more: Any
+    ) -> None:
+        self.form = {"options": "".join(options).lower(), "several": True}
+        super().__init__(name, read_letters(answer, **self.form), **more)
+        self.form["several"] = several = several or len(self.answer) > 1
+        among = ", ".join(self.form["options"])
+        self.wanted = f"{'every letter that applies' if several else 'one letter'}, from {among}"
+
+    def fault(self, answer: set[str], trials: Trials) -> Finding | None:
+        if answer == self.answer:
+            return None
+        # An exact match comes first; then the words for any one letter that was wrongly chosen.
+        chosen = {wrong: read_letters(wrong, **self.form) for wrong in self.wrong}
+        found = self.foreseen(lambda wrong: chosen[wrong] == answer)
+        found = found or self.foreseen(lambda wrong: chosen[wrong] <= answer - self.answer)
+        advice = "Read each option again, and ask what would make it false."
+        if answer < self.answer:
+            advice = "What you chose applies, but so does something else."
+        return f"chose {', '.join(sorted(answer))}", found[1] if found else advice

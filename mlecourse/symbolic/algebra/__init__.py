@@ -1,0 +1,1 @@
+"""Solves, integrates and tidies formulas, and tries each result on numbers."""

@@ -1,0 +1,123 @@
+"""The samples and parameters that a formula is about, and seeded points spread over them."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from ...formula import notation
+from ...formula.evaluating import compute
+from ...formula.reading import parse
+from ...model.model import Model
+from ...model.ranges import Range, read_range
+
+ROWS = 96  # points drawn for each size of sample
+TAME = ROWS // 4  # the first rows hold numbers of order 1
+REAL = "(-oo, oo)"
+
+
+@dataclass(frozen=True)
+class Domain:
+    """The range of each parameter and column, in the order in which they can be drawn."""
+
+    params: tuple[tuple[str, Range], ...]
+    columns: tuple[tuple[str, Range], ...]
+    known: tuple[tuple[str, float], ...] = ()
+    constraints: tuple[sp.Expr, ...] = ()
+
+    @classmethod
+    def declared(cls, params: Mapping[str, str], supports: Mapping[str, str]) -> "Domain":
+        if not isinstance(params, Mapping):
+            raise ValueError('params must give each parameter\'s range, as in {"p": "(0, 1)"}.')
+        if reserved := {"n", "i"} & {*params}:
+            raise ValueError(f"{min(reserved)} belongs to the sample, and cannot be a parameter.")
+        symbols: dict[str, sp.Symbol] = {}
+        ranges = []
+        for name, text in [*params.items(), *supports.items()]:
+            ranges.append((name, read_range(text, symbols)))
+            symbols[name] = sp.Symbol(name, real=True)
+        return cls(tuple(ranges[: len(params)]), tuple(ranges[len(params) :]))
+
+    @classmethod
+    def of(cls, model: Model) -> "Domain":
+        columns = [(name, model.covariate_range) for name in model.covariates]
+        columns += [(model.variable, model.support)]
+        params, known = tuple(model.params.items()), tuple(model.known.items())
+        return cls(params, tuple(columns), known, model.constraints)
+
+    @property
+    def constants(self) -> list[str]:
+        return [name for name, _ in self.params + self.known]
+
+    def read(self, formula: Any) -> sp.Expr:
+        return read_formula(formula, self.constants, [name for name, _ in self.columns])
+
+    def allows(self, values: Mapping[str, Any]) -> Any:
+        """Row by row, whether the parameters are in range and leave room for a sample."""
+        inside = np.ones((1, 1), bool)
+        for name, allowed in self.params:
+            inside = inside & allowed.contains(values[name], values)
+        for constraint in self.constraints:
+            inside = inside & (compute(constraint, values) > 0)
+        for _, support in self.columns:
+            inside = inside & np.less_equal(*support.ends(values))
+        return inside.all(axis=-1)
+
+    def supports(self, values: Mapping[str, Any]) -> Any:
+        """Row by row, whether these parameters could have given the sample."""
+        inside = np.ones((1, 1), bool)
+        for name, support in self.columns:
+            inside = inside & support.contains(values[name], values)
+        return inside.all(axis=-1)
+
+
+def read_formula(formula: Any, constants: list[str], columns: list[str]) -> sp.Expr:
+    """Symbols are only real, so that SymPy simplifies nothing away on the strength of a range."""
+    symbols = {name: sp.Symbol(name, real=True) for name in constants}
+    return parse(formula, symbols | {"n": notation.n}, columns)
+
+
+def columns_in(formula: Any, params: Mapping[str, str]) -> list[str]:
+    """x, and any other column that a formula speaks of: y, or t for t[i], tbar or tmax."""
+    found = re.findall(r"\b([^\W\d]\w*) ?\[|\b([a-zA-Z])(?:bar|min|max|median)\b", str(formula))
+    names = {"x", *(a or b for a, b in found), *re.findall(r"\by\b", str(formula))}
+    return sorted(name for name in names if not any(p in (name, f"{name}bar") for p in params))
+
+
+@lru_cache(maxsize=256)
+def draw(domain: Domain, n: int, reach: float) -> dict[str, Any]:
+    """ROWS samples of size n, each with two sets of parameters; it is drawn from the first.
+
+    A column has shape (ROWS, n) and a parameter (2, ROWS, 1). Sizes range up to exp(reach).
+    """
+    rng = np.random.default_rng(n)
+
+    def spread() -> Any:
+        wild = rng.choice([1, 2.5, 5, reach], ROWS - 2 * TAME)
+        return np.concatenate([[1] * TAME, [2.5] * TAME, wild])[:, None]
+
+    def near(centre: Any, other: Any, allowed: Range) -> Any:
+        """A bunched sample reaches the corners, where every value is large or below a bound."""
+        pull = rng.choice([1, 1, 0.3, 0.02], (ROWS, 1))
+        pull[: TAME // 2] = 1  # so that the first sample to fail is easy to work by hand
+        if not allowed.integer:
+            return centre + pull * (other - centre)
+        bunched = np.round(centre + pull * (other - centre))
+        return np.where(rng.random(other.shape) < pull**0.5 - 0.1, other, bunched)
+
+    first: dict[str, Any] = {"n": n, **dict(domain.known)}
+    second = dict(first)
+    with np.errstate(all="ignore"):
+        for name, allowed in domain.params:
+            first[name] = allowed.draw(rng, (ROWS, 1), first, spread())
+            other = allowed.draw(rng, (ROWS, 1), second, spread())
+            second[name] = near(first[name], other, allowed)
+        for name, support in domain.columns:
+            width = spread()
+            centre, other = (support.draw(rng, (ROWS, k), first, width) for k in (1, n))
+            first[name] = near(centre, other, support) + 0.0  # the sum turns -0 into 0
+    return first | {name: np.stack([first[name], second[name]]) for name, _ in domain.params}

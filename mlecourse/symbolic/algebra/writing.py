@@ -1,0 +1,225 @@
+"""Rewrites formulas about one observation as formulas about the sample: Σ x[i], x̄, hats."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import lru_cache
+
+import numpy as np
+import sympy as sp
+from sympy.core.relational import Relational
+from sympy.functions.elementary.piecewise import ExprCondPair
+
+from ...formula import notation
+from ...formula.logarithm import Sign
+from ...formula.notation import OrderStatistic, i, indexed, n
+from ...model.model import Model
+from ..page.labels import marked
+from .statistics import Indicator, Statistic, columns, log_density, put, statistic
+from .tidying import expanded, oriented, size, tidy
+from .trials import trials
+
+_RANKS = {sp.S.One: "min", n: "max", (n + 1) / 2: "median"}
+
+
+@lru_cache(maxsize=64)
+def facing(model: Model) -> Sign:
+    """Which way a bracket should face: as in the density, or else so that it is positive."""
+    brackets = model.density.atoms(sp.Add) - {a.args[0] for a in model.density.atoms(sp.Abs)}
+    brackets = {b for b in brackets if not b.could_extract_minus_sign() or b.has(model.x)}
+
+    @lru_cache(maxsize=1024)
+    def sign(expr: sp.Expr) -> int | None:
+        found = trials(model).sign(expr)
+        if not found and model.x in (*expr.args, *(-expr).args):
+            return 1 if model.x in expr.args else -1
+        return found or (1 if expr in brackets else -1 if -expr in brackets else None)
+
+    return sign
+
+
+@lru_cache(maxsize=1024)
+def summed(expr: sp.Expr, model: Model) -> sp.Expr:
+    """The sum of a formula over the sample, with only as much taken out of each Σ as is plain."""
+    total, samples = _gathered(expr, model), trials(model, 4, 24, False)
+    terms = samples(expr) + 0 * samples(model.x)
+    with np.errstate(all="ignore"):
+        error = abs(samples(total) - terms.sum(axis=-1, keepdims=True))
+        differs = error > 1e-6 * (1 + abs(terms).sum(axis=-1, keepdims=True))
+    return n * statistic(expr) if np.mean(differs) > 0.1 else total  # the rest may be rounding
+
+
+def _gathered(expr: sp.Expr, model: Model) -> sp.Expr:
+    data, sign = columns(model), facing(model)
+    for f in expr.atoms(sp.sign):
+        if sign(f.args[0].diff(model.x)) == -1:
+            expr = expr.xreplace({f: -sp.sign(-f.args[0])})
+    terms = [oriented(_common(term), sign) for term in sp.Add.make_args(expr)]
+    tangled = [t for t in terms if t.as_independent(*data, as_Add=False)[1].has(*model.theta)]
+    together = tidy(sp.Add(*tangled), sign) if len(tangled) > 1 else expr
+    if len(tangled) > 1 and not together.is_Add and size(together) < sum(map(size, tangled)) / 1.4:
+        terms = [together, *(term for term in terms if term not in tangled)]
+
+    by_data = defaultdict(list)  # (k - 1) log b + log b is k log b
+    for term in terms:
+        g, t = term.as_independent(*data, as_Add=False)
+        rational, logs = g.as_independent(sp.log, sp.loggamma, as_Add=False)
+        by_data[t, logs].append(rational)
+    by_parameter: dict[tuple, list] = defaultdict(list)  # n0 log p + n1 log p is (n0 + n1) log p
+    for (t, logs), factors in by_data.items():
+        merged = tidy(sp.Add(*factors), sign) if len(factors) > 1 else sp.Add(*factors)
+        for factor in [merged] if size(merged) < sum(map(size, factors)) else factors:
+            number, g = (factor * logs).as_coeff_Mul()
+            if t == 1 and g.func == sp.log and g.is_number:
+                by_parameter[number, "log"].append(g.args[0])
+            else:
+                apart = t if t.has(*model.theta) or not g.has(*model.theta) else None
+                by_parameter[g, apart].append((number, t))
+    return sp.Add(
+        *(
+            n * g * sp.log(sp.Mul(*found)) if key == "log" else _times_total(g, found, model)
+            for (g, key), found in by_parameter.items()
+        )
+    )
+
+
+def _common(term: sp.Expr) -> sp.Expr:
+    """Take the number out of each bracket, as in 2μ - 2x."""
+    pairs = (f.primitive() if f.is_Add else (f,) for f in sp.Mul.make_args(term))
+    return sp.Mul(*(factor for pair in pairs for factor in pair))
+
+
+def _times_total(g: sp.Expr, parts: list[tuple[sp.Expr, sp.Expr]], model: Model) -> sp.Expr:
+    def total(t: sp.Expr) -> sp.Expr:
+        pieces = [t] if t.has(*model.theta) else sp.Add.make_args(t)
+        pairs = (piece.as_independent(*columns(model), as_Add=False) for piece in pieces)
+        return sp.Add(*(n * c * (1 if rest == 1 else statistic(rest)) for c, rest in pairs))
+
+    if len(parts) == 1:
+        return sp.Mul(parts[0][0], g, total(parts[0][1]))
+    return oriented(g * sp.Add(*(number * total(t) for number, t in parts)), facing(model))
+
+
+def written(
+    expr: sp.Basic, model: Model, hats: Iterable[sp.Symbol] = (), bars: bool = True
+) -> sp.Basic:
+    """A formula in statistics as it goes on the blackboard, with x̄ for a mean if `bars`."""
+    expr = put(expr, {theta: marked(theta) for theta in hats})
+    forms = [_write(expr, model, b, True) for b in ([False, bars] if model.covariates else [bars])]
+    # Σy/Σt reads better than ȳ/t̄, and Σw better than n·w̄, where they leave fewer n's.
+    counts = [form.replace(sp.Sum, lambda *_: sp.Dummy()).count(n) for form in forms]
+    return forms[0] if counts[0] < max(counts[-1], 1) else forms[-1]
+
+
+def public(expr: sp.Basic, model: Model, bars: bool = True) -> sp.Basic:
+    """The same in the notation that users type, with no shorthand for counts."""
+    return _write(expr, model, bars, False)
+
+
+@lru_cache(maxsize=8192)
+def _write(
+    expr: sp.Basic, model: Model, bars: bool, shorthand: bool, marks: bool = False
+) -> sp.Basic:
+    def write(other: sp.Basic) -> sp.Basic:
+        return _write(other, model, bars, shorthand, marks)
+
+    if expr in columns(model):
+        return indexed(expr)
+    if isinstance(expr, Statistic):
+        term, is_column = expr.term, expr.term in columns(model)
+        if expr.rank is not None:
+            if is_column and expr.rank in _RANKS:
+                return notation.statistic(term.name, _RANKS[expr.rank])
+            return OrderStatistic(write(term) if shorthand else term, expr.rank)
+        if is_column and bars:
+            return notation.statistic(term.name, "bar")
+        return (
+            (shorthand and count(term, model))
+            or over_sample(sp.Sum, _write(term, model, True, shorthand, marks))
+        ) / n
+    if not expr.args or not (expr.atoms(Statistic) or expr.has(*columns(model))):
+        return expr
+    arguments = [write(argument) for argument in expr.args]
+    if isinstance(expr, ExprCondPair):  # SymPy would pull a Piecewise in a condition out of its Σ
+        arguments[1] = _write(expr.cond, model, bars, shorthand, True)
+    if isinstance(expr, Indicator) and not (shorthand or marks):
+        return sp.Piecewise((1, arguments[0]), (0, True))
+    if isinstance(
+        expr, sp.Max | sp.Min | Relational | sp.Piecewise | sp.floor | sp.ceiling | sp.Abs
+    ):
+        return expr.func(*arguments, evaluate=False)
+    if expr.is_Mul or expr.is_Pow or expr.is_Add:
+        return _without_inner_fractions(expr.func(*arguments))
+    return expr.func(*arguments)
+
+
+def over_sample(kind: type, term: sp.Expr) -> sp.Expr:
+    """Σ term or Π term, as it stands: SymPy's constructors would rearrange any Piecewise in it."""
+    result = sp.Expr.__new__(kind, term, sp.Tuple(i, 1, n))
+    result.is_commutative = True
+    return result
+
+
+def count(term: sp.Expr, model: Model) -> sp.Symbol | None:
+    """n_2 for the number of observations that equal 2."""
+    condition = term.args[0] if isinstance(term, Indicator) else None
+    if isinstance(condition, sp.Eq) and condition.lhs == model.x and condition.rhs.is_Integer:
+        return sp.Symbol(f"n_{condition.rhs}", nonnegative=True)
+    return None
+
+
+def _without_inner_fractions(expr: sp.Expr) -> sp.Expr:
+    """n (Σx²/n - σ²) as Σx² - nσ², and 1/(Σx/n - c) as n/(Σx - nc)."""
+    factors = list(sp.Mul.make_args(expr))
+    for k, factor in enumerate(factors):
+        base, power = factor.args if factor.is_Pow else (factor, sp.S.One)
+        if not base.is_Add or not power.is_Rational:
+            continue
+        depths = [-term.as_powers_dict().get(n, 0) for term in base.args]
+        has_counts = any(s.name.startswith("n_") for s in base.free_symbols if s.is_Symbol)
+        helps = power < 0 or n in factors or has_counts or min(depths) > 0
+        if (depth := max(depths)) > 0 and sp.S(depth).is_Integer and helps:
+            cleared = sp.Add(*(term * n**depth for term in base.args))
+            number, cleared = cleared.primitive()
+            factors[k] = sp.Mul(number**power, n ** (-depth * power), cleared**power)
+    return sp.Mul(*factors)
+
+
+def centred(expr: sp.Expr, model: Model) -> sp.Expr:
+    """Each bracket with mean(x²) - x̄² rewritten as mean((x - x̄)²), if that is shorter."""
+    data, moments = columns(model), {}
+    for s in expr.atoms(Statistic):
+        pair = [s.term.base] * 2 if s.term.is_Pow and s.term.exp == 2 else s.term.args
+        if (s.term.is_Mul or s.term.is_Pow) and len(pair) == 2 and all(u in data for u in pair):
+            u, v = pair
+            deviations = (u - statistic(u)) * (v - statistic(v))
+            moments[s] = statistic(deviations) + statistic(u) * statistic(v)
+    return expr.replace(
+        lambda e: e.is_Add and e.has(*moments),
+        lambda e: min(e, expanded(e.xreplace(moments)), key=size),
+    )
+
+
+def simplest(expr: sp.Expr, model: Model) -> sp.Expr:
+    """Tidy a formula, if it is not too long for that to help."""
+    expr = tidy(centred(expr, model), facing(model)) if size(expr) < 80 else expr
+    return tidy(shorter, facing(model)) if (shorter := recounted(expr, model)) != expr else expr
+
+
+def recounted(expr: sp.Expr, model: Model) -> sp.Expr:
+    """Shorten each bracket, knowing that the shares of the sample in all cells add up to 1."""
+    marks = [f for f in log_density(model).atoms(Indicator) if not f.has(*model.theta)]
+    shares = [statistic(f) for f in sp.ordered(marks)]
+    if not shares or not np.allclose(trials(model)(sp.Add(*shares)), 1):
+        return expr
+
+    def shortest(bracket: sp.Expr) -> sp.Expr:
+        forms = [bracket.xreplace({s: s + 1 - sp.Add(*shares)}) for s in shares]
+        return min([bracket, *map(expanded, forms)], key=size)
+
+    return expr.replace(lambda e: e.is_Add and size(e) < 80, shortest)
+
+
+def length(expr: sp.Expr) -> int:
+    """The size of a formula, counting what is inside its statistics."""
+    inner = (s.term for s in sp.preorder_traversal(expr) if isinstance(s, Statistic))
+    return size(expr) + sum(length(term) - 1 for term in inner)

@@ -1,0 +1,1 @@
+"""Sets working out on a page."""
