@@ -6,6 +6,7 @@ from importlib import import_module
 _HOMES = {
     "Model": "model.model",
     "NoMLE": "model.model",
+    "NoUniqueMLE": "model.model",
     "derive": "symbolic.derivation",
     "method_of_moments": "symbolic.moments",
     "invariance": "symbolic.invariance",

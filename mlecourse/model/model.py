@@ -29,6 +29,13 @@ class NoMLE(Exception):
     """The data are valid, but the likelihood has no maximum, or does not identify one."""
 
 
+class NoUniqueMLE(NoMLE):
+    """The likelihood has a ridge: many values of the parameters are equally likely."""
+
+    def __str__(self) -> str:
+        return f"no unique MLE: {super().__str__()}"
+
+
 class Model:
     """The density of one observation, from which everything else in the library follows.
 
