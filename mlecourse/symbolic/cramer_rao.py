@@ -8,10 +8,10 @@ import sympy as sp
 from ..model.model import Model
 from .algebra.equations import roots
 from .algebra.information import information, score, square_root
+from .algebra.simplifying import factored, size, tidy
+from .algebra.spot_checks import trials
 from .algebra.statistics import Statistic, average, depends
-from .algebra.tidying import factored, size, tidy
-from .algebra.trials import trials
-from .algebra.writing import facing, public, written
+from .algebra.summation import facing, public, written
 from .derivation import check_size
 from .page.blackboard import Label, Line, Listed, Say, Show, inline, side_by_side
 from .page.labels import SE, VAR, call, entry, inverse_information, marked, partial

@@ -11,11 +11,13 @@ from ..formula.typeset import plain
 from ..model.model import Model, NoMLE
 from ..model.sample import read_data
 from .algebra.maximum import maximum
+from .algebra.simplifying import size
+from .algebra.spot_checks import Trials, trials
 from .algebra.statistics import Statistic
-from .algebra.tidying import size
-from .algebra.trials import Trials, trials
-from .algebra.writing import length, written
-from .steps import curvature, setting_up, solving
+from .algebra.summation import length, written
+from .steps import curvature
+from .steps import estimates as solving
+from .steps import likelihood as setting_up
 from .steps.step import Formulas, Step, StepMatrix, Worked
 
 MAX_PARAMETERS = 8

@@ -14,15 +14,15 @@ from ..model.ranges import Range
 from .algebra.equations import roots
 from .algebra.information import score
 from .algebra.maximum import maximum
+from .algebra.simplifying import size, tidy
+from .algebra.spot_checks import evaluate, trials
 from .algebra.statistics import depends, log_density, put
-from .algebra.tidying import size, tidy
-from .algebra.trials import evaluate, trials
-from .algebra.writing import length, public, simplest, summed, written
+from .algebra.summation import length, public, simplest, summed, written
 from .cramer_rao import delta_method, read_function
 from .derivation import derive
 from .page.blackboard import Label, Line, Say, Show, inline
 from .page.labels import L, call, marked, partial
-from .steps.solving import at_ends
+from .steps.estimates import at_ends
 from .steps.step import Step, Worked
 
 _STAR = Label(r"\ell^{\ast}", "l*")

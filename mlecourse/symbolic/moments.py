@@ -11,10 +11,10 @@ import sympy as sp
 from ..model.model import Model
 from .algebra.equations import solutions
 from .algebra.expectation import DIVERGES, Expected, expectations
+from .algebra.simplifying import tidy
+from .algebra.spot_checks import trials
 from .algebra.statistics import average, columns, depends, statistic
-from .algebra.tidying import tidy
-from .algebra.trials import trials
-from .algebra.writing import facing, length, public, simplest, written
+from .algebra.summation import facing, length, public, simplest, written
 from .derivation import check_size, observed
 from .page.blackboard import Label, Line, Listed, Say, Show, inline
 from .page.labels import VAR, call, expected, marked, random

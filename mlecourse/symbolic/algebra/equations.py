@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 
 import sympy as sp
 
+from .simplifying import MAX_SIZE, Mask, factored, is_small, size
 from .statistics import hides, put
-from .tidying import MAX_SIZE, Mask, factored, is_small, size
 
 _INVERSES: dict[type, Callable[[sp.Expr], sp.Expr]] = {
     sp.exp: sp.log,

@@ -13,9 +13,9 @@ from ...model.model import Model
 from ...model.normalisation import guesses
 from ...model.quadrature import Quadrature, quadrature
 from .integration import NoClosedForm, expected_value
+from .simplifying import expanded, factored, size, step, tidy
+from .spot_checks import evaluate, trials
 from .statistics import ONE, Indicator, Parts, derivative, domain, log_density, point, split
-from .tidying import expanded, factored, size, step, tidy
-from .trials import evaluate, trials
 
 
 @dataclass(frozen=True)

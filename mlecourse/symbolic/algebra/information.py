@@ -12,10 +12,10 @@ import sympy as sp
 from ...formula.notation import n
 from ...model.model import Model
 from .expectation import DIVERGES, Expected, expectations
+from .simplifying import MAX_SIZE, factored, size, tidy
+from .spot_checks import Trials, trials
 from .statistics import Indicator, Statistic, columns, derivative, log_density, statistic
-from .tidying import MAX_SIZE, factored, size, tidy
-from .trials import Trials, trials
-from .writing import centred, facing, summed
+from .summation import centred, facing, summed
 
 _EMPTY = sp.ImmutableMatrix([])
 Obstacle = Literal["", "moving", "integer", "jump", "unknown"]

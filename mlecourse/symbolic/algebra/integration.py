@@ -12,8 +12,8 @@ from sympy.core.relational import Relational
 from ...formula.evaluating import compute
 from ...model.model import Model
 from .equations import roots
+from .simplifying import expanded, factored, size
 from .statistics import cells
-from .tidying import expanded, factored, size
 
 _U = sp.Symbol("u_", positive=True)
 _V = sp.Symbol("v_", real=True)

@@ -9,8 +9,10 @@ import sympy as sp
 
 from ...formula.logarithm import expand_log
 from ...model.model import Model
-from .coordinate import Coordinate, Estimate
 from .equations import solutions
+from .profile import Coordinate, Estimate
+from .simplifying import expanded, factored, oriented, size, tidy
+from .spot_checks import Trials, trials
 from .statistics import (
     Statistic,
     average,
@@ -21,9 +23,7 @@ from .statistics import (
     reopened,
     support_conditions,
 )
-from .tidying import expanded, factored, oriented, size, tidy
-from .trials import Trials, trials
-from .writing import length, public, simplest
+from .summation import length, public, simplest
 
 Formulas = dict[sp.Symbol, sp.Expr]
 Edge = tuple[sp.Symbol, sp.Expr, int]  # a parameter, an end of its range, and 1 if the lower

@@ -20,10 +20,10 @@ from ..algebra.information import (
     switches,
 )
 from ..algebra.maximum import maximum
+from ..algebra.simplifying import factored
+from ..algebra.spot_checks import Trials, trials
 from ..algebra.statistics import Statistic, average
-from ..algebra.tidying import factored
-from ..algebra.trials import Trials, trials
-from ..algebra.writing import length, public, simplest, written
+from ..algebra.summation import length, public, simplest, written
 from ..page.blackboard import Label, Line, Listed, Say, Show, Table, inline
 from ..page.labels import (
     ELL,

@@ -9,12 +9,12 @@ from ...formula.notation import indexed
 from ...model.model import Model
 from ..algebra.information import corners, score
 from ..algebra.maximum import Edge, Maximum, loose_edges, maximum
+from ..algebra.spot_checks import Trials, trials
 from ..algebra.statistics import Indicator, depends, log_density
-from ..algebra.trials import Trials, trials
-from ..algebra.writing import length, public, summed, written
+from ..algebra.summation import length, public, summed, written
 from ..page.blackboard import Label, Line, Listed, Say, Show, inline
 from ..page.labels import ELL, hats, marked
-from .reasons import Reason
+from .optimality import Reason
 from .step import Formulas
 
 

@@ -14,9 +14,9 @@ from ...formula.logarithm import Sign
 from ...formula.notation import OrderStatistic, i, indexed, n
 from ...model.model import Model
 from ..page.labels import marked
+from .simplifying import expanded, oriented, size, tidy
+from .spot_checks import trials
 from .statistics import Indicator, Statistic, columns, log_density, put, statistic
-from .tidying import expanded, oriented, size, tidy
-from .trials import trials
 
 _RANKS = {sp.S.One: "min", n: "max", (n + 1) / 2: "median"}
 

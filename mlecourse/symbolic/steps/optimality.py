@@ -10,10 +10,10 @@ from ...formula.arrangement import fraction
 from ...formula.notation import n
 from ...model.model import Model
 from ..algebra.maximum import Maximum
+from ..algebra.simplifying import factored
+from ..algebra.spot_checks import trials
 from ..algebra.statistics import Statistic, columns, depends, put, statistic
-from ..algebra.tidying import factored
-from ..algebra.trials import trials
-from ..algebra.writing import length, public, written
+from ..algebra.summation import length, public, written
 from ..page.blackboard import Label, Line, Listed, Say, Show, inline, side_by_side
 from ..page.labels import ELL, call, hats, marked
 

@@ -10,6 +10,8 @@ import sympy as sp
 from ...formula.notation import n
 from ...model.model import Model
 from .equations import roots
+from .simplifying import collected, factored, oriented, step, tidy
+from .spot_checks import Trials, trials
 from .statistics import (
     ONE,
     Indicator,
@@ -24,9 +26,7 @@ from .statistics import (
     separated,
     statistic,
 )
-from .tidying import collected, factored, oriented, step, tidy
-from .trials import Trials, trials
-from .writing import recounted, simplest
+from .summation import recounted, simplest
 
 Bounds = tuple[sp.Expr, ...]
 Kind = Literal[

@@ -5,9 +5,9 @@ import sympy as sp
 from ...formula.notation import indexed, n
 from ...model.model import Model
 from ..algebra.information import corners, score
+from ..algebra.simplifying import size
 from ..algebra.statistics import Indicator, columns, domain, log_density, split, statistic
-from ..algebra.tidying import size
-from ..algebra.writing import count, over_sample, public, summed, written
+from ..algebra.summation import count, over_sample, public, summed, written
 from ..page.blackboard import Label, Line, Listed, Say, Show, inline, side_by_side
 from ..page.labels import ELL, INDICATOR, L, call, partial
 from .step import Formulas, Step
