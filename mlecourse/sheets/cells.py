@@ -1,7 +1,7 @@
 """Read the cells of a notebook that anyone may have saved, in any of its formats."""
 
 import json
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 
 class Cell(NamedTuple):
@@ -9,7 +9,7 @@ class Cell(NamedTuple):
 
     kind: str
     text: str
-    pictures: Any = None
+    pictures: dict[str, object] | None = None
 
 
 def read_cells(content: bytes) -> list[Cell]:

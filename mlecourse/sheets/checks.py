@@ -3,8 +3,8 @@
 import contextlib
 import tempfile
 import warnings
+from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
 from . import records
 from .cells import Cell
@@ -12,17 +12,22 @@ from .feedback import Marked
 from .key import Key, code_of, run
 from .source import Statement
 
-IDS_TRIED = 20
+IDS = [f"student{k}" for k in range(100)]
+IDS_SOLVED = 20  # of those; the solution's own answers take longer to work out than the key
+COINCIDENCES = 2  # of those, for which a wrong method may hit the answer: rounding makes a few
 
 
 def check(key: Key, copy: Sequence[Cell]) -> None:
+    """Make every check of a solution and its student copy."""
     _require_full_marks(key.judge(_run_alone(key, key.code)))
-    check_ids(key, [f"student{k}" for k in range(IDS_TRIED)])
+    check_ids(key, IDS[:IDS_SOLVED])
     check_wrong_answers(key)
+    check_wrong_methods(key)
     check_blank(key, copy)
 
 
 def check_blank(key: Key, copy: Sequence[Cell]) -> None:
+    """The student copy must run, and answer nothing."""
     try:
         blank = key.judge(_run_alone(key, code_of(copy)))
     except ValueError as error:
@@ -34,11 +39,13 @@ def check_blank(key: Key, copy: Sequence[Cell]) -> None:
 
 
 def check_ids(key: Key, students: list[str]) -> None:
+    """The solution must earn full marks for each of these ids."""
     for student in students:
         _require_full_marks(key.judge(key.solve(student)))
 
 
 def check_wrong_answers(key: Key) -> None:
+    """Each answer that is listed as wrong must get its own message."""
     for name, question in key.questions.items():
         trials = key.trials.get(name, [])
         for number, (wrong, message) in enumerate(question.wrong.items(), 1):
@@ -48,6 +55,27 @@ def check_wrong_answers(key: Key) -> None:
                     f"Wrong answer {number} of {name!r} ({verdict.answer}) does not get its "
                     f"message: it is judged {verdict.status}. {verdict.message}".strip()
                 )
+
+
+def check_wrong_methods(key: Key) -> None:
+    """A method that is listed as wrong must not earn the marks on other students' data."""
+    passed: Counter[tuple[str, str]] = Counter()
+    for student in IDS if any(question.wrong for question in key.questions.values()) else ():
+        for name, question in key.questions_for(student).items():
+            first, trials = key.questions.get(name), key.trials.get(name, [])
+            if first and (question.answer, question.wrong) == (first.answer, first.wrong):
+                continue  # It does not depend on the id, and so has been checked.
+            for wrong, message in question.wrong.items():
+                verdict = question.judge(records.plain_answer(wrong, trials), trials)
+                passed[name, message] += verdict.status == "right"
+    if lucky := [
+        f"In {name!r}, the wrong answer with the message {message!r} earns the marks for {count} "
+        f"ids in {len(IDS)}."
+        for (name, message), count in passed.items()
+        if count > COINCIDENCES
+    ]:
+        advice = "Ask for more digits, or for something in which the two methods differ more."
+        raise ValueError(" ".join([*lucky, advice]))
 
 
 def _require_full_marks(marked: Marked) -> None:
@@ -60,7 +88,7 @@ def _require_full_marks(marked: Marked) -> None:
             )
 
 
-def _run_alone(key: Key, code: list[Statement]) -> list[Any]:
+def _run_alone(key: Key, code: list[Statement]) -> list[object]:
     """The records of a whole notebook, run in an empty folder as a submission is."""
     import matplotlib.pyplot as plt
 

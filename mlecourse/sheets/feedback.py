@@ -1,6 +1,7 @@
 """What a student is shown: the verdict on an answer, a hint, the score."""
 
 import re
+from collections.abc import Mapping, Set
 from dataclasses import dataclass
 
 # Each status has a sign and a word, so colour adds only emphasis. Text keeps the theme's colour.
@@ -38,6 +39,7 @@ class Marked:
 
     @property
     def score(self) -> float:
+        """The marks earned, apart from those that a person gives."""
         return sum(verdict.marks for verdict in self.verdicts.values())
 
 
@@ -48,14 +50,35 @@ class Score:
     verdicts: tuple[Verdict, ...]
     student: str
     keyed: bool
+    numbers: Mapping[str, str]
+    written: Set[str]
 
     @property
     def summary(self) -> str:
+        """The marks that were earned, or the answers that were given, out of how many."""
         if not self.keyed:
             done = sum(verdict.status in ("recorded", "written") for verdict in self.verdicts)
             return f"Answered: {done} of {len(self.verdicts)}."
         marks = sum(verdict.marks for verdict in self.verdicts)
-        return f"Score: {marks:g} of {sum(verdict.out_of for verdict in self.verdicts):g}."
+        out_of = sum(v.out_of for v in self.verdicts if v.question not in self.written)
+        return f"Score: {marks:g} of {out_of:g}."
+
+    @property
+    def answered(self) -> list[int]:
+        """The places of the questions that have an answer."""
+        return [k for k, verdict in enumerate(self.verdicts) if verdict.status != "blank"]
+
+    @property
+    def _caution(self) -> str:
+        """A kernel cannot see an edit that was not run, so this is always said."""
+        start = (
+            "This counts the answers as you last ran them, and the saved notebook may earn "
+            "something else."
+            if self.answered
+            else "No answer has been run since the sheet was started. Any that you typed before "
+            "are not lost."
+        )
+        return f"{start} To check, restart the kernel, run all cells, and save."
 
     @property
     def _signature(self) -> str:
@@ -66,22 +89,30 @@ class Score:
     def _marks(self, verdict: Verdict) -> str:
         if not verdict.out_of:
             return ""
+        if verdict.question in self.written:
+            return f"{verdict.out_of:g}, marked by a person"
         return f"{verdict.marks:g} of {verdict.out_of:g}" if self.keyed else f"{verdict.out_of:g}"
 
+    def _title(self, verdict: Verdict, style: str = "{}") -> str:
+        number = self.numbers.get(verdict.question)
+        return (f"{number}. " if number else "") + style.format(verdict.question)
+
     def __repr__(self) -> str:
-        width = max((len(verdict.question) for verdict in self.verdicts), default=0)
+        width = max((len(self._title(verdict)) for verdict in self.verdicts), default=0)
         rows = [
-            f"{v.question:{width}}  {' '.join(STATUSES[v.status][:2]):18}  {self._marks(v)}".strip()
+            f"{self._title(v):{width}}  {' '.join(STATUSES[v.status][:2]):18}  {self._marks(v)}"
             for v in self.verdicts
         ]
-        return "\n".join([*rows, f"{self.summary} {self._signature}".strip()])
+        lines = [*rows, f"{self.summary} {self._signature}", self._caution]
+        return "\n".join(map(str.strip, lines))
 
     def _repr_markdown_(self) -> str:
         rows = [
-            f"| `{v.question}` | {_badge(v.status)} | {self._marks(v)} |" for v in self.verdicts
+            f"| {self._title(v, '`{}`')} | {_badge(v.status)} | {self._marks(v)} |"
+            for v in self.verdicts
         ]
         table = "\n".join(["| Question | Answer | Marks |", "| :-- | :-- | --: |", *rows])
-        return f"{table}\n\n**{self.summary}** {_as_text(self._signature)}".strip()
+        return f"{table}\n\n**{self.summary}** {_as_text(self._signature)}\n\n{self._caution}"
 
 
 @dataclass(frozen=True)
@@ -99,6 +130,8 @@ class Feedback:
             return "The answer that you gave before still counts."
         offer = f'For a hint, run `sheet.hint("{name}")`.' if self.hints_left else ""
         parts = [self.score.summary * (status != "blank"), offer * (status in ("wrong", "blank"))]
+        if status != "blank" and len(self.score.answered) == 1 and self.score.answered[0]:
+            parts.insert(1, "Earlier answers count once you have run their cells.")
         if not self.score.keyed and not self.score.student and status != "blank":
             parts.append(self.score._signature)
         return " ".join(filter(None, parts))
@@ -137,6 +170,19 @@ class Hint:
 
     def _repr_markdown_(self) -> str:
         return "\n\n".join(self._lines("**{}**"))
+
+
+@dataclass(frozen=True)
+class Note:
+    """The reply to a slip that left nothing to judge. It may quote a student's text."""
+
+    text: str
+
+    def __repr__(self) -> str:
+        return f"{STATUSES['unreadable'][0]} {self.text}"
+
+    def _repr_markdown_(self) -> str:
+        return _badge("unreadable", "") + _as_text(self.text)
 
 
 def _badge(status: str, style: str = "{}") -> str:

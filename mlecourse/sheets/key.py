@@ -5,10 +5,8 @@ import hashlib
 import io
 from collections.abc import Iterable, Sequence
 from contextlib import redirect_stdout
-from dataclasses import replace
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any
 
 from . import records
 from .cells import Cell, read_cells
@@ -29,7 +27,7 @@ class Key:
             raise ValueError('A sheet has exactly one line sheet = mle.Sheet("name", format=1).')
         if any(keyword.arg == "questions" for keyword in openings[0].keywords):
             raise ValueError("This is a student copy. Give the solution notebook.")
-        self.name, self.format = _name_and_format(openings[0])
+        self.name, self.format, self.edition = _declared(openings[0])
         self._setting = needed_by(KINDS, self.code)
         self.program = "\n".join(statement.text for statement in self._setting)
         self.questions_for = lru_cache(maxsize=8)(self._set_questions)
@@ -46,16 +44,17 @@ class Key:
 
     @classmethod
     def read(cls, path: Path | str) -> "Key":
+        """The key of the solution notebook at this path."""
         try:
             return cls(read_cells(Path(path).read_bytes()))
         except ValueError as error:
             raise ValueError(f"{path}: {error}") from None
 
-    def _set_questions(self, student: str) -> dict[str, Question]:
-        return self._run(self._setting, student).questions
+    def _set_questions(self, student: str, edition: int = 0) -> dict[str, Question]:
+        return self._run(self._setting, student, edition or self.edition).questions
 
-    def _run(self, code: list[Statement], student: str) -> Sheet:
-        sheet = Sheet(self.name, format=self.format, student=student)
+    def _run(self, code: list[Statement], student: str, edition: int) -> Sheet:
+        sheet = Sheet(self.name, format=self.format, student=student, edition=edition)
         run(code, {"sheet": sheet}, student)
         return sheet
 
@@ -63,13 +62,13 @@ class Key:
     def _answering(self) -> list[Statement]:
         return needed_by(["answer"], self.code)
 
-    def solve(self, student: str) -> list[Any]:
+    def solve(self, student: str) -> list[object]:
         """The records that the solution's own answers make for this id."""
         with records.recording(self.trials) as found:
-            self._run(self._answering, student)
+            self._run(self._answering, student, self.edition)
         return found
 
-    def judge(self, found: Iterable[Any]) -> Marked:
+    def judge(self, found: Iterable[object]) -> Marked:
         """Mark the records that a notebook wrote, whatever they hold."""
         valid = [r for r in found if isinstance(r, dict) and isinstance(r.get("sheet"), str)]
         ours = [record for record in valid if record["sheet"] == self.name]
@@ -83,22 +82,25 @@ class Key:
         ]
         answers = {record["question"]: record["value"] for record in given}
         # The id is the one that the answers were given under, whatever is run after them.
-        student = records.student_id((given or ours or [{}])[-1].get("student"))
-        questions = self.questions_for(student if given else "")
+        last = (given or ours or [{}])[-1]
+        student, edition = records.student_id(last.get("student")), last.get("edition", 1)
+        edition = edition if edition in range(1, self.edition) else self.edition
+        questions = self.questions_for(student, edition) if given else self.questions
         if list(questions) != list(self.questions):
             raise ValueError(f"The id {student!r} gets other questions than the rest.")
-        verdicts = {}
-        for name, question in questions.items():
-            verdict = question.judge(answers.get(name), self.trials.get(name, []))
-            verdicts[name] = replace(verdict, out_of=question.marks)  # Written answers too.
+        verdicts = {
+            name: question.judge(answers.get(name), self.trials.get(name, []))
+            for name, question in questions.items()
+        }
         return Marked(student, verdicts, min(others, default=""))
 
 
 def code_of(cells: Sequence[Cell]) -> list[Statement]:
+    """The statements of a notebook, in order."""
     return [s for k, c in enumerate(cells, 1) if c.kind == "code" for s in statements(c.text, k)]
 
 
-def run(code: Iterable[Statement], names: dict[str, Any], student: str = "") -> None:
+def run(code: Iterable[Statement], names: dict[str, object], student: str = "") -> None:
     """Run an author's statements in silence, and say in which cell any of them fails."""
     for statement in code:
         try:
@@ -110,10 +112,11 @@ def run(code: Iterable[Statement], names: dict[str, Any], student: str = "") -> 
             raise ValueError(f"Cell {statement.cell} fails{who}. {problem}") from error
 
 
-def _name_and_format(opening: ast.Call) -> tuple[str, int]:
-    given = dict(zip(["name"], opening.args, strict=False))
+def _declared(opening: ast.Call) -> tuple[str, int, int]:
+    """The sheet's name, format and edition."""
+    given = {"edition": ast.Constant(1), **dict(zip(["name"], opening.args, strict=False))}
     given |= {str(keyword.arg): keyword.value for keyword in opening.keywords}
-    match given:
-        case {"name": ast.Constant(str(name)), "format": ast.Constant(int(version))}:
-            return name, version
+    match [given.get(part) for part in ("name", "format", "edition")]:
+        case [ast.Constant(str(name)), ast.Constant(int(version)), ast.Constant(int(edition))]:
+            return name, version, edition
     raise ValueError('Write out the name and the format: sheet = mle.Sheet("name", format=1).')

@@ -1,5 +1,6 @@
 """The mistakes that any question invites, each as what it makes of the right answer."""
 
+import re
 from collections.abc import Iterator
 
 import sympy as sp
@@ -13,30 +14,44 @@ ADVICE = {
     "reciprocal": "That is upside down: it is the reciprocal of what is asked for.",
     "extra factor of n": "That is n times too large. Should something be divided by n?",
     "lost factor of n": "A factor of n is missing. Have you counted all n observations?",
-    "factor of root n": "That is out by a factor of √n. Is it the spread of one observation, or of "
-    "an estimate? Is n inside the root?",
-    "n - 1 for n": "You have n − 1 where n belongs. Which divisor does the derivation give?",
+    "factor of root n": "That is out by a factor of √n. Is n on the right side of each root?",
+    "mean for sum": "That is out by a factor of n², as when a sum is taken for a mean, or a mean "
+    "for a sum. Which is it here?",
+    "n - 1 for n": "That is what n − 1 gives in place of n. Which divisor does the working give?",
     "n for n - 1": "You have n where n − 1 belongs.",
-    "square": "That is the square of what is asked for: a variance for a standard deviation?",
-    "square root": "That is the root of what is asked for: a standard deviation for a variance?",
+    "square": "That is the square of what is asked for.",
+    "square root": "That is the square root of what is asked for.",
     "lost log": "A logarithm has gone missing. Take the log of every factor.",
+    "antilog": "That is e to the power of what is asked for. Take its logarithm.",
     "extra log": "That is the logarithm of what is asked for. Go back to the original scale.",
     "factor of 2": "That is out by a factor of 2. Look again at each 2 and each ½.",
     "forgotten boundary": "That is right in some cases only. What happens at or past a boundary?",
     "sigma for sigma^2": "A parameter has the wrong power. Is it σ or σ² in this question?",
+    "power of a parameter": "A parameter has the wrong power. Look again at each square.",
     "lost term": "A term is missing. Does every term of the line before have its counterpart?",
-    "constant": "That is right except for a term free of the parameters. Here every term counts.",
-    "factor": "That is right except for a factor free of the parameters. Here every factor counts.",
-    "parameter in a statistic": "The answer must be computable from the data, with no unknown "
-    "parameter in it.",
+    "constant": "That is out by a term free of the parameters. Here every term counts.",
+    "factor": "That is out by a factor free of the parameters. Here every factor counts.",
+    "parameter in a statistic": "The answer should have no unknown parameter in it.",
     "data in an expectation": "The answer should not depend on the values observed. Is there an "
     "expectation left to take?",
     "percentage": "That is 100 times too large. Give a proportion, not a percentage.",
     "complement": "That is one minus what is asked for.",
     "order": "The numbers are right, but not in the order asked for.",
-    "rounding": "Close, but not to the precision asked for. Round only at the last step.",
+    "rounding": "Close, but not to the precision asked for. Did you round before the last step?",
 }
+# Added only where the question's name says that it is about a spread.
+FOR_SPREADS = {
+    "square": " Is it a variance for a standard deviation?",
+    "square root": " Is it a standard deviation for a variance?",
+    "factor of root n": " Is it the spread of one observation, or of an estimate?",
+}
+_SPREAD = re.compile(r"(?i)(?<![a-z])(se|sd|sigma|var|variance|spread|error)s?(?![a-z])")
 Mistakes = Iterator[tuple[str, sp.Expr]]
+
+
+def advice(mistake: str, question: str) -> str:
+    """What to tell a student who has made this mistake in the question of this name."""
+    return ADVICE[mistake] + (FOR_SPREADS.get(mistake, "") if _SPREAD.search(question) else "")
 
 
 def of_any_answer(right: sp.Expr, n: sp.Expr | None) -> Mistakes:
@@ -50,7 +65,7 @@ def of_any_answer(right: sp.Expr, n: sp.Expr | None) -> Mistakes:
             yield "n - 1 for n", right * ratio
     yield "square", right**2
     yield "square root", sp.sqrt(right)
-    yield "lost log", sp.exp(right)
+    yield "antilog", sp.exp(right)
     yield "extra log", sp.log(right)
     yield "factor of 2", 2 * right
     yield "factor of 2", right / 2
@@ -60,13 +75,15 @@ def of_any_answer(right: sp.Expr, n: sp.Expr | None) -> Mistakes:
 
 
 def of_number(right: float, n: int | None) -> Mistakes:
+    """The mistakes in a number, always in the same order. NaN stands for one that cannot be."""
     value = sp.Float(right)
     yield from of_any_answer(value, None if n is None else sp.Integer(n))
-    yield "percentage", 100 * value
+    yield "percentage", 100 * value if abs(right) <= 1 else sp.nan
     yield "complement", 1 - value if 0 < right < 1 else sp.nan
 
 
 def of_formula(right: sp.Expr, domain: Domain) -> Mistakes:
+    """The mistakes in a formula, the most particular first."""
     for corner in sp.ordered(right.atoms(sp.Max, sp.Min, sp.Piecewise)):
         for branch in corner.args:
             branch = branch.expr if isinstance(corner, sp.Piecewise) else branch
@@ -75,6 +92,8 @@ def of_formula(right: sp.Expr, domain: Domain) -> Mistakes:
     if right.has(sample_size - 1):
         yield "n for n - 1", right.xreplace({sample_size - 1: sample_size})
     yield from of_any_answer(right, sample_size)
+    yield "mean for sum", right * sample_size**2
+    yield "mean for sum", right / sample_size**2
     sums = {total: total for total in right.atoms(sp.Sum, sp.Product)}
     yield "n - 1 for n", right.xreplace(sums | {sample_size: sample_size - 1})
     logs = {log: log.args[0] for log in sp.ordered(right.atoms(sp.log))}
@@ -82,10 +101,11 @@ def of_formula(right: sp.Expr, domain: Domain) -> Mistakes:
         yield "lost log", right.xreplace(lost)
     for name in domain.constants:
         symbol = sp.Symbol(name, real=True)
+        mistake = "sigma for sigma^2" if name.startswith("sigma") else "power of a parameter"
         if name.startswith("sigma") or right.has(symbol**2, symbol**-2):
-            yield "sigma for sigma^2", right.xreplace({symbol: sp.sqrt(symbol)})
+            yield mistake, right.xreplace({symbol: sp.sqrt(symbol)})
         if name.startswith(("sigma", "tau")):
-            yield "sigma for sigma^2", right.xreplace({symbol: symbol**2})
+            yield mistake, right.xreplace({symbol: symbol**2})
     for term in right.args if right.is_Add else ():
         yield "sign of a term", right - 2 * term
         yield "lost term", right - term

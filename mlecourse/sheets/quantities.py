@@ -7,24 +7,34 @@ from typing import Any
 import numpy as np
 
 from . import mistakes, records
-from .questions import Finding, Question, Trials
-from .reading import as_typed, read_numbers
+from .questions import Finding, Question
+from .reading import as_typed, read_numbers, read_results
+from .records import Trials
+
+HALF = 0.500001  # of a unit in the last digit, with room for binary fractions
+NEAR_UNITS, NEAR_SHARE = 3, 0.05  # a miss by less than both is put down to early rounding
+SAME_WORKING = 1e-3  # relative: how far rounding on the way may move the result of a mistake
+SAME_SIZE = 0.5  # relative: 0 is not the author's wrong 0.002, though both round to 0
+NOISE = 1e-12  # relative to a function's largest result: what rounding leaves of a zero
+DIAGNOSED = 8  # results of a function in which a mistake is looked for
 
 
 class Number(Question):
+    """A number or several, to a stated precision."""
+
     kind = "number"
 
     def __init__(
         self,
         name: str,
-        answer: Any,
+        answer: object,
         digits: int | None = None,
         decimals: int | None = None,
         tolerance: float | None = None,
         n: int | None = None,
         **options: Any,
     ) -> None:
-        super().__init__(name, read_numbers(records.plain_answer(answer, [])), **options)
+        super().__init__(name, read_numbers(records.plain_answer(answer)), **options)
         if not self.answer or not all(map(math.isfinite, self.answer)):
             raise ValueError(f"The answer must be finite, not {answer!r}.")
         if [digits, decimals, tolerance].count(None) < 2:
@@ -55,10 +65,10 @@ class Number(Question):
             return 10.0**-self.decimals
         return 10.0 ** (math.floor(math.log10(abs(right) or 1)) + 1 - self.digits)
 
-    def _is(self, answer: list[float], other: Any) -> bool:
+    def _is(self, answer: list[float], other: list[float]) -> bool:
         def same(mine: float, right: float) -> bool:
             unit = self._unit(right)
-            if abs(mine - right) <= unit * 0.500001:
+            if abs(mine - right) <= unit * HALF:
                 return True
             return self.tolerance is None and np.round(mine / unit) == np.round(right / unit)
 
@@ -67,21 +77,31 @@ class Number(Question):
 
     def _is_coarse(self, mine: float, right: float) -> bool:
         shorter = {float(f"{right:.{digits}g}") for digits in range(1, 12)}
-        return mine in shorter or abs(mine - right) < min(3 * self._unit(right), abs(right) / 20)
+        near = min(NEAR_UNITS * self._unit(right), NEAR_SHARE * abs(right))
+        return mine in shorter or abs(mine - right) < near or self._is([mine], [right])
+
+    def _is_listed(self, answer: list[float], wrong: object) -> bool:
+        values = read_numbers(records.plain_answer(wrong))
+        size = math.hypot(*values)
+        return self._is(answer, values) and math.dist(answer, values) <= SAME_SIZE * size
 
     def fault(self, answer: list[float], trials: Trials) -> Finding | None:
+        """A general mistake is named only if it alone gives the digits that were handed in."""
         if self._is(answer, self.answer):
             return None
-        if found := self.foreseen(
-            lambda w: self._is(answer, read_numbers(records.plain_answer(w, [])))
-        ):
+        if found := self.foreseen(lambda wrong: self._is_listed(answer, wrong)):
             return found
-        found_by = [*_mistaken(self.answer, self.n), ("order", self.answer[::-1])]
-        mistake = next((name for name, values in found_by if self._is(answer, values)), "")
-        if not mistake and all(map(self._is_coarse, answer, self.answer)):
+        made = {
+            name
+            for name, values in _mistaken(self.answer, self.n)
+            if self._is(answer, values) and all(map(_shows, answer, values))
+        }
+        if self._is(answer, self.answer[::-1]):
+            made = {"order"}
+        if len(made) == 1:
+            return min(made), mistakes.advice(min(made), self.name)
+        if all(map(self._is_coarse, answer, self.answer)):
             return "rounding", f"{mistakes.ADVICE['rounding']} Give {self.wanted}."
-        if mistake:
-            return mistake, mistakes.ADVICE[mistake]
         pairs = enumerate(zip(answer, self.answer, strict=True), 1)
         off = [str(k) for k, (mine, right) in pairs if not self._is([mine], [right])]
         if len(off) < len(answer):
@@ -89,21 +109,34 @@ class Number(Question):
         return "", "That is not the value. Check each step, and any data that you used."
 
 
+def _shows(mine: float, value: float) -> bool:
+    """Whether two or more significant digits agree. Fewer would do so by chance."""
+    shorter = [float(f"{value:.{digits}g}") for digits in (2, 3)]
+    return mine in shorter or math.isclose(mine, value, rel_tol=SAME_WORKING)
+
+
 def _mistaken(right: list[float], n: int | None) -> Iterator[tuple[str, list[float]]]:
-    """Each general mistake, made in every one of the numbers."""
-    if all(1e-300 < abs(value) < 1e150 or value == 0 for value in right):
-        for same in zip(*(mistakes.of_number(value, n) for value in right), strict=False):
-            yield same[0][0], [float(v) if v.is_real else math.nan for _, v in same]
+    """Each general mistake, made in every one of the numbers.
+
+    It is NaN where it gives a common guess: zeros, or the 1 that is e to any small power.
+    """
+    if all(abs(value) < 1e150 for value in right):  # so that the square is a float
+        for same in zip(*(mistakes.of_number(value, n) for value in right), strict=True):
+            values = [float(v) if v.is_real else math.nan for _, v in same]
+            guess = same[0][0] == "antilog" and np.allclose(values, 1, NEAR_SHARE)
+            yield same[0][0], values if any(values) and not guess else [math.nan] * len(values)
 
 
 class Function(Question):
+    """A function, judged by its results on inputs that the student has not seen."""
+
     kind, wanted = "function", "a function that returns its result"
 
     def __init__(
         self,
         name: str,
-        answer: Callable[..., Any],
-        inputs: Callable[[np.random.RandomState], Any],
+        answer: Callable[..., object],
+        inputs: Callable[[np.random.RandomState], object],
         tolerance: float = 1e-6,
         tries: int = 8,
         **options: Any,
@@ -113,21 +146,24 @@ class Function(Question):
         super().__init__(name, answer, **options)
         self.inputs, self.tolerance, self.tries = inputs, tolerance, tries
 
-    def trials(self, seed: str) -> list[list[Any]]:
+    def trials(self, seed: str) -> Trials:
+        """Inputs that depend only on the question's name and `seed`."""
         drawn = (self.inputs(records.seeded(self.name, seed, str(k))) for k in range(self.tries))
-        return [records.pack_input(a if isinstance(a, tuple) else (a,)) for a in drawn]
+        return [[*map(records.pack_input, a if isinstance(a, tuple) else (a,))] for a in drawn]
 
     def _is(self, mine: list[float], right: list[float]) -> bool:
         if len(mine) != len(right):
             return False
         # An entry that should be zero is judged by the size of its neighbours.
         largest = max((abs(value) for value in right if math.isfinite(value)), default=0)
-        floor = 1e-12 * (largest or 1)
+        floor = NOISE * (largest or 1)
         return bool(np.allclose(mine, right, self.tolerance, floor, equal_nan=True))
 
-    def fault(self, answer: list[Any], trials: Trials) -> Finding | None:
-        def results(function: Callable[..., Any]) -> list[list[float]]:
-            return [read_numbers(r) for r in records.plain_answer(function, [*trials])["results"]]
+    def fault(self, answer: list[object], trials: Trials) -> Finding | None:
+        """The author's words, or a general mistake, or else the shortest inputs that it fails."""
+
+        def results(function: object) -> list[list[float]]:
+            return [*map(read_numbers, read_results(records.plain_answer(function, trials)))]
 
         if len(answer) != len(trials):
             raise ValueError("The function was not tried on the inputs that were set for it.")
@@ -149,27 +185,29 @@ class Function(Question):
             return None
         if found := self.foreseen(lambda wrong: all(map(self._is, mine, results(wrong)))):
             return found
-        for same in zip(
-            *(_mistaken(values[:8], _size(t)) for values, t in zip(right, trials, strict=True)),
-            strict=False,
-        ):
-            if all(self._is(a[:8], values) for a, (_, values) in zip(mine, same, strict=True)):
-                return same[0][0], mistakes.ADVICE[same[0][0]]
+        # A mistake must show in most trials, and account for each that failed. NaN is no sign.
+        suspects = (_mistaken(right[k][:DIAGNOSED], _size(trials[k])) for k in failed)
+        for same in zip(*suspects, strict=False) if 2 * len(failed) > len(trials) else ():
+            if all(
+                np.isfinite(values).all() and self._is(mine[k][:DIAGNOSED], values)
+                for k, (_, values) in zip(failed, same, strict=True)
+            ):
+                return same[0][0], mistakes.advice(same[0][0], self.name)
         k = min(failed, key=lambda k: len(str(trials[k])))
         if len(mine[k]) != len(right[k]):
             counts = f"{len(mine[k])} and should be {len(right[k])}"
             return "", f"The number of values that your function returns is {counts}."
         return "", (
             f"With the inputs `{_inputs(trials[k])}` your function returns "
-            f"`{as_typed(mine[k])}`, where the right one returns `{as_typed(right[k])}`."
+            f"`{as_typed(mine[k])}`, but the right one returns `{as_typed(right[k])}`."
         )
 
 
-def _size(inputs: list[Any]) -> int | None:
+def _size(inputs: list[object]) -> int | None:
     """The length of the first array among a function's inputs, taken to be the sample."""
     sizes = (len(a["array"]) for a in inputs if isinstance(a, dict) and "array" in a)
     return next((size for size in sizes if size > 1), None)
 
 
-def _inputs(inputs: list[Any]) -> str:
+def _inputs(inputs: list[object]) -> str:
     return ", ".join(map(as_typed, inputs))

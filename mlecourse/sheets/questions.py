@@ -13,12 +13,12 @@ import sympy as sp
 from ..formula.typeset import latex, plain
 from ..model.model import Model
 from ..symbolic.algebra.domain import REAL, Domain, columns_in
-from ..symbolic.algebra.equivalence import UP_TO, agree, compare
+from ..symbolic.algebra.equivalence import UP_TO, compare
 from . import mistakes, records
 from .feedback import Verdict
 from .reading import READERS, as_typed, read_letters
+from .records import Trials
 
-Trials = Sequence[list[Any]]
 Finding = tuple[str, str]  # the name of a mistake, and what to tell the student
 
 
@@ -43,13 +43,13 @@ class Question:
         self.name, self.answer, self.marks, self.wrong = name, answer, marks, dict(wrong or {})
         self.hints = (hints,) if isinstance(hints, str) else tuple(hints)
 
-    def trials(self, seed: str) -> list[list[Any]]:
+    def trials(self, seed: str) -> Trials:
         """The inputs that an answer is tried on, if it is a function."""
         return []
 
-    def judge(self, value: Any, trials: Trials = ()) -> Verdict:
-        out_of = 0 if self.kind == "written" else self.marks
-        verdict = Verdict(self.name, "blank", 0, out_of, f"Give {self.wanted}.")
+    def judge(self, value: object, trials: Trials = ()) -> Verdict:
+        """The verdict on an answer in plain data. `trials` are the inputs of a function's."""
+        verdict = Verdict(self.name, "blank", 0, self.marks, f"Give {self.wanted}.")
         if records.is_blank(value):
             return verdict
         verdict = replace(verdict, message="", answer=as_typed(value))
@@ -75,7 +75,7 @@ class Question:
         """What is wrong with an answer that has been read: None if it is right."""
         raise NotImplementedError
 
-    def foreseen(self, matches: Callable[[Any], Any]) -> Finding | None:
+    def foreseen(self, matches: Callable[[Any], bool]) -> Finding | None:
         """The author's words for the first of the listed wrong answers that `matches`."""
         for wrong, message in self.wrong.items():
             if matches(wrong):
@@ -89,12 +89,16 @@ class Unkeyed(Question):
 
     keyed = False
 
-    def __init__(self, name: str, kind: str, marks: float, wanted: str, form: Any) -> None:
+    def __init__(
+        self, name: str, kind: str, marks: float, wanted: str, form: dict[str, object]
+    ) -> None:
         super().__init__(name, None, marks)
         self.kind, self.wanted, self.form = kind, wanted, form
 
 
 class Written(Question):
+    """A few sentences, which a person marks."""
+
     kind, wanted = "written", "a few sentences in quotes"
 
     def __init__(
@@ -104,12 +108,14 @@ class Written(Question):
 
 
 class Formula(Question):
+    """A formula, in any form that agrees with the right one."""
+
     kind = "formula"
 
     def __init__(
         self,
         name: str,
-        answer: Any,
+        answer: object,
         model: Model | None = None,
         params: Mapping[str, str] | None = None,
         support: str | Mapping[str, str] | None = None,
@@ -132,20 +138,23 @@ class Formula(Question):
         self.answer = _read(answer, self.domain)
 
     def fault(self, answer: sp.Expr, trials: Trials) -> Finding | None:
+        """The author's words, or a general mistake, or else a sample on which it fails."""
         outcome = compare(answer, self.answer, self.domain, self.up_to)
         if outcome:
             return None
         if found := self.foreseen(lambda wrong: self._is(answer, _read(wrong, self.domain))):
             return found
         if mistake := next(self._mistakes(answer), None):
-            return mistake, mistakes.ADVICE[mistake]
+            return mistake, mistakes.advice(mistake, self.name)
         if not self.answer.free_symbols:  # a sample would give the answer away
             return "", "That is not the value. Check each step of your working."
         return "", outcome.reason
 
     def _is(self, answer: sp.Expr, other: sp.Expr, up_to: str | None = None) -> bool:
-        with suppress(ValueError):  # a mistake, such as a root, can be undefined everywhere
-            return agree(answer, other, self.domain, up_to or self.up_to)
+        """Both ways round, or a root that is defined only at 0 would agree with anything."""
+        with suppress(ValueError):  # It is defined nowhere.
+            pairs = (answer, other), (other, answer)
+            return all(compare(*pair, self.domain, up_to or self.up_to) for pair in pairs)
         return False
 
     def _mistakes(self, answer: sp.Expr) -> Iterator[str]:
@@ -167,11 +176,13 @@ class Formula(Question):
 
 
 @lru_cache(maxsize=1024)
-def _read(formula: Any, domain: Domain) -> sp.Expr:
+def _read(formula: object, domain: Domain) -> sp.Expr:
     return domain.read(formula)
 
 
 class Choice(Question):
+    """One letter, or all that apply."""
+
     kind = "choice"
 
     def __init__(
@@ -184,6 +195,7 @@ class Choice(Question):
         self.wanted = f"{'every letter that applies' if several else 'one letter'}, from {among}"
 
     def fault(self, answer: set[str], trials: Trials) -> Finding | None:
+        """The author's words for the letters chosen, or else general advice."""
         if answer == self.answer:
             return None
         # An exact match comes first; then the words for any one letter that was wrongly chosen.

@@ -11,8 +11,10 @@ import sympy as sp
 from ..formula.reading import parse
 from ..symbolic.algebra.domain import read_formula
 
+MOST_SHOWN = 40  # values of a list: enough for a student to try a function's inputs again
 
-def as_typed(value: Any, depth: int = 0) -> str:
+
+def as_typed(value: object, depth: int = 0) -> str:
     """Plain data as a short line of text."""
     if depth > 3:
         return "..."
@@ -21,12 +23,13 @@ def as_typed(value: Any, depth: int = 0) -> str:
             return as_typed(next(iter(value.values())), depth + 1)
         return ", ".join(f"{name}: {as_typed(value[name], depth + 1)}" for name in [*value][:10])
     if isinstance(value, list):
-        items = [as_typed(item, depth + 1) for item in value[:10]] + ["..."] * (len(value) > 10)
+        items = [as_typed(item, depth + 1) for item in value[:MOST_SHOWN]]
+        items += ["..."] * (len(value) > MOST_SHOWN)
         return items[0] if len(items) == 1 and not depth else f"[{', '.join(items)}]"
     return f"{value:.7g}" if isinstance(value, float) else str(value)[:500]
 
 
-def _formula(value: Any, constants: list[str], columns: list[str]) -> sp.Expr:
+def _formula(value: object, constants: list[str], columns: list[str]) -> sp.Expr:
     if isinstance(value, list) and len(value) == 1:  # a matrix with one entry
         value = value[0]
     if not isinstance(value, str | int | float):
@@ -34,7 +37,7 @@ def _formula(value: Any, constants: list[str], columns: list[str]) -> sp.Expr:
     return read_formula(value, constants, columns)
 
 
-def read_numbers(value: Any, count: int | None = None) -> list[float]:
+def read_numbers(value: object, count: int | None = None) -> list[float]:
     """The numbers in plain data. Text is arithmetic, such as "7/10", or a list: "0.4, 0.9"."""
     if isinstance(value, dict):
         raise ValueError(str(value.get("error", "Give a number here, not a function."))[:300])
@@ -59,11 +62,13 @@ def read_numbers(value: Any, count: int | None = None) -> list[float]:
     else:
         raise ValueError("Give a number in every place.")
     if count is not None and len(found) != count:
-        raise ValueError(f"Give {count} number{'s' * (count != 1)}, not {len(found)}.")
+        commas = " A comma starts a new number: write 1234.5." * (count < len(found) <= 2 * count)
+        raise ValueError(f"Give {count} number{'s' * (count != 1)}, not {len(found)}.{commas}")
     return found
 
 
-def read_letters(value: Any, options: str, several: bool) -> set[str]:
+def read_letters(value: object, options: str, several: bool) -> set[str]:
+    """The letters chosen, however they are spaced, bracketed or joined."""
     parts = value if isinstance(value, list | tuple) else [value]
     if all(isinstance(part, str) for part in parts):
         chosen = set(re.sub(r"\band\b|[\s,;.&()\[\]]", "", " ".join(parts).lower()))
@@ -76,13 +81,14 @@ def read_letters(value: Any, options: str, several: bool) -> set[str]:
     )
 
 
-def _results(value: Any) -> list[Any]:
+def read_results(value: object) -> list[object]:
+    """What a function returned in each trial."""
     if not isinstance(value, dict) or not isinstance(value.get("results"), list):
         raise ValueError("Give the function itself: its name, with no brackets or quotes.")
     return value["results"]
 
 
-def _text(value: Any) -> str:
+def _text(value: object) -> str:
     if not isinstance(value, str):
         raise ValueError("Write your answer between quotes.")
     return inspect.cleandoc(value)
@@ -92,6 +98,6 @@ READERS: dict[str, Callable[..., Any]] = {
     "formula": _formula,
     "number": read_numbers,
     "choice": read_letters,
-    "function": _results,
+    "function": read_results,
     "written": _text,
 }

@@ -4,7 +4,7 @@ import hashlib
 import json
 import numbers
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -14,16 +14,19 @@ import numpy as np
 FORMAT = 1
 LONGEST = 200_000  # characters in one record
 MOST_VALUES = 5000  # in one list or array
+STUB_BYTES = 6  # of bytecode, in a function that only returns a constant
+Trials = Sequence[list[object]]  # the packed arguments of each call of a function
 
 
 @dataclass(frozen=True)
 class Recorder:
     """Where answers go while a notebook is being graded, and the inputs to try functions on."""
 
-    write: Callable[[str], Any]
-    trials: Mapping[str, list[Any]]
+    write: Callable[[str], object]
+    trials: Mapping[str, Trials]
 
-    def record(self, sheet: str, student: str, **answer: Any) -> None:
+    def record(self, sheet: str, student: str, **answer: object) -> None:
+        """Write one line of JSON: an answer, or with none the opening of a sheet."""
         record = {"format": FORMAT, "sheet": sheet, "student": student, **answer}
         line = json.dumps(record)
         if len(line) > LONGEST:
@@ -36,10 +39,10 @@ recorder: Recorder | None = None
 
 
 @contextmanager
-def recording(trials: Mapping[str, list[Any]]) -> Iterator[list[Any]]:
+def recording(trials: Mapping[str, Trials]) -> Iterator[list[object]]:
     """Collect the records of the sheets that are made inside the block."""
     global recorder
-    found: list[Any] = []
+    found: list[object] = []
     recorder = Recorder(lambda line: found.append(json.loads(line)), trials)
     try:
         yield found
@@ -47,15 +50,17 @@ def recording(trials: Mapping[str, list[Any]]) -> Iterator[list[Any]]:
         recorder = None
 
 
-def student_id(typed: Any) -> str:
+def student_id(typed: object) -> str:
+    """The id as it seeds the data: stripped, in lower case, and empty if there is none."""
     return "" if typed is None or typed is ... else str(typed).strip().lower()[:100]
 
 
-def is_blank(value: Any) -> bool:
+def is_blank(value: object) -> bool:
+    """Whether nothing has been put in place of the dots."""
     return value is None or (isinstance(value, str) and not value.strip(". …\t\r\n"))
 
 
-def plain_answer(answer: Any, trials: list[Any]) -> Any:
+def plain_answer(answer: object, trials: Trials = ()) -> object:
     """None, text, a number, a list, {"results": [...]} for a function, or {"error": text}."""
     if _is_stub(answer):
         return None
@@ -64,29 +69,29 @@ def plain_answer(answer: Any, trials: list[Any]) -> Any:
     return _attempt(_plain, answer)
 
 
-def _is_stub(answer: Any) -> bool:
+def _is_stub(answer: object) -> bool:
     """Whether this is a function whose body is still `return ...`."""
     code = getattr(answer, "__code__", None)
-    return bool(code and ... in code.co_consts and len(code.co_code) <= 6)
+    return bool(code and ... in code.co_consts and len(code.co_code) <= STUB_BYTES)
 
 
-def _attempt(function: Callable[..., Any], *arguments: Any) -> Any:
+def _attempt(function: Callable[..., object], *arguments: object) -> object:
     try:
         return function(*arguments)
     except Exception as error:  # a student's function may raise anything
         return {"error": f"{type(error).__name__}: {error}"[:300]}
 
 
-def _called(function: Callable[..., Any], inputs: list[Any]) -> Any:
+def _called(function: Callable[..., object], inputs: list[object]) -> object:
     with np.errstate(all="ignore"):
         return _plain(function(*map(unpack_input, inputs)))
 
 
-def _is_sympy(value: Any) -> bool:
+def _is_sympy(value: object) -> bool:
     return "sympy" in sys.modules and isinstance(value, sys.modules["sympy"].Basic)
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: Any) -> object:
     if value is None or value is ...:
         return None
     if isinstance(value, str):
@@ -110,7 +115,7 @@ def _plain(value: Any) -> Any:
     raise TypeError(f"an answer is text, numbers or a function, not a {kind}{advice}")
 
 
-def pack_input(value: Any) -> Any:
+def pack_input(value: Any) -> object:
     """An argument for a student's function, in a form that JSON can carry."""
     if isinstance(value, np.generic):
         return value.item()
@@ -127,7 +132,8 @@ def pack_input(value: Any) -> Any:
     raise ValueError(f"An input is numbers, text, an array or a table, not {type(value).__name__}.")
 
 
-def unpack_input(packed: Any) -> Any:
+def unpack_input(packed: object) -> object:
+    """A fresh copy of what `pack_input` was given."""
     match packed:
         case {"array": values}:
             return np.array(values)

@@ -1,65 +1,100 @@
 """Makes the student copy of a sheet from its solution, once the solution has been checked."""
 
 import ast
-import contextlib
 import hashlib
 import json
 import re
 import textwrap
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import nbformat
 
+from . import worked
 from .cells import Cell, read_cells
 from .checks import check
-from .key import Key, code_of
-from .sheet import KINDS, pack
-from .source import Statement, binds, uses
+from .key import Key
+from .sheet import KINDS, pack, unpack
+from .source import Statement
 
-# From a line like one of these to the end of its cell is for the solution notebook alone.
-_SOLUTION = {
-    "code": re.compile(r"(?im)^#+ *(?:worked )?solution\b"),
-    "markdown": re.compile(r"(?m)(?:^[> ]*[#*_][#*_ ]*|\A\s*)(?:Worked [Ss]|S)olution(?:\b|_)"),
-}
-_BLANKS = {"formula": '"..."', "choice": '"..."', "written": '"""..."""', "number": "..."}
+_BLANKS = {"formula": '"..."', "choice": '"..."', "written": 'r"""..."""', "number": "..."}
 _HOW = """\
-**How to answer.** Put each answer in place of the dots, and run its cell. {reply} \
-Type formulas as plain text, in any correct form: `n*log(p)`, `sqrt(2)/theta^2`, `xbar`, `xmax`, \
-`Sum(x[i]^2, (i, 1, n))` or, for short, `sum(x^2)`. The last answer to a question is the one that \
-counts.{end}"""
+**How to answer.** Run the cells from the top. Put each answer in place of the dots, and run its \
+cell. {reply} Type formulas as plain text, in any correct form: `n*log(p)`, `sqrt(2)/theta^2`, \
+`xbar`, `xmax`, `Sum(x[i]^2, (i, 1, n))` or, for short, `sum(x^2)`. The last answer to a question \
+is the one that counts.{end}"""
 _PRACTICE = {"reply": "You see at once whether it is right, and can try again.", "end": ""}
 _CREDIT = {
     "reply": "This copy is for credit: it tells you only whether an answer can be read.",
     "end": " Before you hand in, restart the kernel, run all cells, and save.",
 }
+_ID = """\
+# Type your id between the empty quotes: your data depend on it.
+{start}.start("{name}", student="")"""
+# This cell needs nothing from the one before, so that no slip there can make it fail. If the
+# import fails, the comments keep the key out of the lines that a traceback quotes.
+_QUESTIONS = """\
+# Run this cell too: it loads the questions.
+import mlecourse as mle
+
+# The questions are packed below, so that they are not read by accident.
+# Leave them as they are.
+# They take your id from the cell above.
+sheet = mle.Sheet(
+    "{name}",
+    format={format},{edition}
+    questions="{packed}",
+)"""
+_FOLDED = {"jupyter": {"source_hidden": True}, "cellView": "form"}  # in JupyterLab, and in Colab
+_OPENING = re.compile(r'Sheet\(\s+"([^"]+)",[^()]*questions="([^"]*)"')
+# The number in "## 3. Title", "### Question 3" or "**Exercise 3.**".
+_NUMBER = re.compile(
+    r"(?im)^(?:## +|[#*][#* ]*(?:question|exercise|problem|q) *)(\d+(?:\.\d+)*[a-z]?)\b"
+)
 
 
 def release(solution: Path, folder: Path, credit: bool = False) -> Path:
     """Check a solution notebook, write its student copy in `folder`, and return the path."""
-    target = folder / solution.name
-    if target.exists() and not _is_untouched_copy(target):
-        raise ValueError(
-            f"{target} is not a blank student copy, so it is left alone. Move it away first."
-        )
-    key = Key.read(solution)
+    target, key = folder / solution.name, Key.read(solution)
     try:
-        cells = student_cells(key, solution, credit)
-        check(key, cells)
+        content = f"{nbformat.writes(student_copy(solution, credit))}\n".encode()
+        check(key, read_cells(content))
     except ValueError as error:
         raise ValueError(f"{solution} is not released. {error}") from None
+    if target.exists() and (reason := _worth_keeping(target.read_bytes(), key.name, credit)):
+        raise ValueError(f"{target} is left alone: {reason}. Move it away, or give another --out.")
     folder.mkdir(parents=True, exist_ok=True)
-    target.write_text(nbformat.writes(_notebook(cells)) + "\n", encoding="utf-8", newline="\n")
+    target.write_bytes(content)
     return target
 
 
-def student_copy(solution: Path | str, credit: bool = False) -> Any:
+def _worth_keeping(content: bytes, name: str, credit: bool) -> str:
+    """Why this file must not be replaced by a new copy of the named sheet, if it must not."""
+    with suppress(ValueError):
+        cells = read_cells(content)
+        opening = _OPENING.search("\n".join(cell.text for cell in cells))
+        if opening and _fingerprint(cells).encode() in content:
+            if not credit and "key" not in unpack(opening[2]):
+                return "it is a copy for credit, and without --credit the new one holds the key"
+            return "" if opening[1] == name else f"it is a copy of the sheet {opening[1]!r}"
+    return "it is not a blank student copy"
+
+
+def _fingerprint(cells: Sequence[Cell]) -> str:
+    return hashlib.sha256(json.dumps([(c.kind, c.text) for c in cells]).encode()).hexdigest()[:16]
+
+
+def student_copy(solution: Path, credit: bool = False) -> nbformat.NotebookNode:
     """The blank notebook. The same solution always gives the same one."""
-    return _notebook(student_cells(Key.read(solution), Path(solution), credit))
-
-
-def _notebook(cells: Sequence[Cell]) -> Any:
+    cells = list(_without_answers(Key.read(solution), credit))
+    if not any(kind == "code" and "sheet.score()" in text for kind, text, _ in cells):
+        cells.append(Cell("code", "sheet.score()"))
+    if solution.resolve().parent.name == "solutions":  # The copy belongs one folder up.
+        cells = [
+            cell._replace(text=cell.text.replace("](../", "](")) if cell.kind != "code" else cell
+            for cell in cells
+        ]
     kernel = {"display_name": "Python 3", "language": "python", "name": "python3"}
     metadata = {"kernelspec": kernel, "released": _fingerprint(cells)}
     notebook = nbformat.v4.new_notebook(metadata=metadata, nbformat_minor=5)
@@ -67,88 +102,73 @@ def _notebook(cells: Sequence[Cell]) -> Any:
         cell = getattr(nbformat.v4, f"new_{kind}_cell")(text, id=f"cell-{k}")
         if shown := {n: p for n, p in (pictures or {}).items() if f"attachment:{n}" in text}:
             cell["attachments"] = nbformat.from_dict(shown)
+        if _OPENING.search(text):
+            cell.metadata.update(_FOLDED)
         notebook.cells.append(cell)
     return notebook
 
 
-def _fingerprint(cells: Sequence[Cell]) -> str:
-    return hashlib.sha256(json.dumps([(c.kind, c.text) for c in cells]).encode()).hexdigest()[:16]
-
-
-def _is_untouched_copy(path: Path) -> bool:
-    """Whether this file's cells are as they were released. Marking never looks at metadata."""
-    with contextlib.suppress(ValueError):
-        return _fingerprint(read_cells(content := path.read_bytes())).encode() in content
-    return False
-
-
-def student_cells(key: Key, solution: Path, credit: bool = False) -> list[Cell]:
-    cells = list(_without_answers(key, credit))
-    code = code_of(cells)
-    if not any(statement.calls("score") for statement in code):
-        cells.append(Cell("code", "sheet.score()"))
-    # An import that only the answers need stays, for the student's own working.
-    used = set().union(*(uses(statement.node) for statement in code))
-    for s in code:
-        if isinstance(s.node, ast.Import | ast.ImportFrom) and binds(s.node) - used:
-            line = re.escape(s.text.partition("\n")[0])
-            text = re.sub(rf"(?m)^{line}$", r"\g<0>  # noqa: F401", cells[s.cell - 1].text)
-            cells[s.cell - 1] = Cell("code", text)
-    if solution.resolve().parent.name != "solutions":
-        return cells
-    # The copy belongs one folder up.
-    return [
-        cell._replace(text=cell.text.replace("](../", "](")) if cell.kind == "markdown" else cell
-        for cell in cells
-    ]
-
-
 def _without_answers(key: Key, credit: bool) -> Iterator[Cell]:
     answered: set[str] = set()
-    for k, (kind, text, pictures) in enumerate(key.cells, 1):
+    hidden = {statement.cell for statement in key.code if statement.calls("answer", *KINDS)}
+    for k, cell in enumerate(key.cells, 1):
         code = [statement for statement in key.code if statement.cell == k]
         opening = next((statement for statement in code if statement.opening), None)
-        sets, answers = (any(s.calls(*names) for s in code) for names in (KINDS, ["answer"]))
-        if (sets or answers) and (opening or any(s.calls("random") for s in code)):
+        if k not in hidden:
+            text, solution = worked.split(cell, k)
+            if k + 1 not in hidden:
+                worked.require_ended(cell.kind, solution, key.cells[k : k + 1], k)
+            if cell.kind == "code":
+                _require_no_answer(key, text, k)
+        elif opening or any(statement.calls("random") for statement in code):
             raise ValueError(
                 f"Students will not see the code in cell {k}, which sets or answers a question. "
                 "Move mle.Sheet(...) and sheet.random(...) to a cell of their own."
             )
-        if answers:
-            text = "\n\n".join(_blanked(key, code, answered))
-        elif sets:
-            continue
         else:
-            text, *cut = _SOLUTION["code" if kind == "code" else "markdown"].split(text)
-            if kind != "code" and (heading := _heading("".join(cut))):
-                raise ValueError(
-                    f"Students will not see {heading!r} in cell {k}, since a solution runs to the "
-                    "end of its cell. Start a new cell there, or use ### within a solution."
-                )
+            text = "\n\n".join(_blanked(key, code, answered))
         if opening:
-            text = text.replace(opening.text, _opening(key, opening.text.partition("(")[0], credit))
+            start = opening.text.partition("(")[0]
+            text = text.replace(opening.text, _ID.format(start=start, name=key.name))
         if text.strip():
-            yield Cell(kind if kind in ("code", "markdown") else "raw", text.strip(), pictures)
+            kind = cell.kind if cell.kind in ("code", "markdown") else "raw"
+            yield Cell(kind, text.strip(), cell.pictures)
         if opening:
+            yield Cell("code", _questions(key, credit))
             yield Cell("markdown", _HOW.format(**(_CREDIT if credit else _PRACTICE)))
 
 
-def _heading(markdown: str) -> str:
-    """The first main heading, outside any block of code."""
-    found = re.search(r"\n(##? .*)", re.sub(r"(?s)```.*?```", "", markdown))
-    return found[1] if found else ""
+def _require_no_answer(key: Key, code: str, cell: int) -> None:
+    """A key or an answer in a comment, or after a magic, does not run but can be read."""
+    for call in re.finditer(r"""sheet\.\w+\([\s#]*["'](.+?)["'],(?!\W*\.\.\.)""", code):
+        if call[1] in key.questions:
+            raise ValueError(
+                f"Students would read the answer to {call[1]!r} in cell {cell}. Delete it, or put "
+                "# Solution above it."
+            )
 
 
-def _opening(key: Key, start: str, credit: bool) -> str:
+def _questions(key: Key, credit: bool) -> str:
+    """The folded cell."""
     fields = ("name", "kind", "marks", "wanted", "form")
     forms = [{field: getattr(q, field) for field in fields} for q in key.questions.values()]
-    packed = pack({"forms": forms} if credit else {"key": key.program})
-    return f"""{start}(
-    "{key.name}",
-    student="",  # Type your id here first: your data depend on it.
-    format={key.format},
-    questions="{packed}",
-)"""
+    contents = {"forms": forms} if credit else {"key": key.program}
+    packed = pack({**contents, "numbers": _numbers(key)})
+    edition = f"\n    edition={key.edition}," * (key.edition != 1)
+    return _QUESTIONS.format(name=key.name, format=key.format, edition=edition, packed=packed)
+
+
+def _numbers(key: Key) -> dict[str, str]:
+    """The number of the heading above each answer or, in a sheet with none, the answer's place."""
+    numbers: dict[str, str] = {}
+    heading = ""
+    for kind, text, _ in key.cells:
+        if kind == "markdown":
+            heading = [heading, *_NUMBER.findall(text)][-1]
+        else:
+            for name in re.findall(r"""sheet\.answer\(\s*["'](.+?)["']""", text):
+                numbers.setdefault(name, heading)
+    return numbers if heading else {name: str(k) for k, name in enumerate(numbers, 1)}
 
 
 def _blanked(key: Key, code: list[Statement], answered: set[str]) -> Iterator[str]:

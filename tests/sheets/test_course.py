@@ -8,9 +8,10 @@ from pathlib import Path
 import nbformat
 import pytest
 
-from mlecourse.sheets.checks import check_blank, check_ids, check_wrong_answers
+from mlecourse.sheets.cells import read_cells
+from mlecourse.sheets.checks import check_blank, check_ids, check_wrong_answers, check_wrong_methods
 from mlecourse.sheets.key import Key
-from mlecourse.sheets.release import student_cells, student_copy
+from mlecourse.sheets.release import student_copy
 
 HERE = Path(__file__).parent
 EXERCISES = HERE.parents[1] / "exercises"
@@ -47,11 +48,12 @@ def test_the_solution_earns_full_marks_for_many_ids(key):
 
 
 def test_the_blank_copy_runs_and_earns_nothing(solution, key):
-    check_blank(key, student_cells(key, solution))  # It raises if any question is answered.
+    check_blank(key, read_cells((EXERCISES / solution.name).read_bytes()))  # It raises if not.
 
 
 def test_each_listed_wrong_answer_gets_its_message(key):
     check_wrong_answers(key)
+    check_wrong_methods(key)
     assert any(question.wrong for question in key.questions.values())
 
 
@@ -62,8 +64,15 @@ def test_every_copy_has_a_solution_and_every_sheet_its_own_name():
 
 def test_blank_copies_pass_ruff(tmp_path):
     for credit in (False, True):
-        nbformat.write(student_copy(HERE / "example.ipynb", credit), tmp_path / f"{credit}.ipynb")
-    config = ["--no-cache", "--config", EXERCISES.parent / "pyproject.toml"]
+        copy = student_copy(HERE / "example.ipynb", credit)
+        nbformat.write(copy, tmp_path / f"{credit}.ipynb")
+    config = [
+        "--no-cache",
+        "--extend-ignore=F401,F811",
+        "--config",
+        EXERCISES.parent / "pyproject.toml",
+    ]
     command = [sys.executable, "-m", "ruff", "check", *config, tmp_path, *EXERCISES.glob("*.ipynb")]
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout
+    assert not any(b"noqa" in path.read_bytes() for path in EXERCISES.glob("*.ipynb"))

@@ -56,8 +56,6 @@ CASES = [
         [
             "abs(xbar)",
             "xmedian",
-            "x[n + 1]",
-            "Sum(x[i], (i, 0, n - 1))/n",
             "x[i]/n",
             "sqrt(-1)*xbar",
             "exp(log(xbar))",
@@ -286,7 +284,7 @@ def test_the_sample_in_the_reason_really_shows_the_difference():
     reason = mle.equivalent("xbar", "max(xbar, 0)", {"mu": "[0, oo)"}).reason
     first, second = map(float, reason.partition("(")[2].partition(")")[0].split(","))
     assert first + second < 0
-    assert f"gives {(first + second) / 2:g}, where the right one gives 0." in reason
+    assert f"gives {(first + second) / 2:g}, but the right one gives 0." in reason
 
 
 @pytest.mark.parametrize(

@@ -61,7 +61,7 @@ def test_an_authors_message_comes_first_and_meets_any_form_of_the_mistake():
 
 def test_an_unforeseen_mistake_gets_a_small_sample():
     message = verdict("formula", "xbar", "xmax", **NORMAL).message
-    assert message.startswith("Try x = (") and message.count(",") == 2
+    assert message == "With x = (1, 2), your formula gives 2, but the right one gives 1.5."
 
 
 def test_a_models_known_constant_may_be_typed_as_its_name_or_its_value():

@@ -17,7 +17,9 @@ from ...model.ranges import Range, read_range
 
 ROWS = 96  # points drawn for each size of sample
 TAME = ROWS // 4  # the first rows hold numbers of order 1
+LARGE = sp.Integer(10**6)  # a sample size beyond any index that is typed as a number
 REAL = "(-oo, oo)"
+Draws = dict[str, Any]  # an array for each parameter and column, a number for n and each constant
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Domain:
 
     @classmethod
     def declared(cls, params: Mapping[str, str], supports: Mapping[str, str]) -> "Domain":
+        """From the text of each range. An end may use the names that come before it."""
         if not isinstance(params, Mapping):
             raise ValueError('params must give each parameter\'s range, as in {"p": "(0, 1)"}.')
         if reserved := {"n", "i"} & {*params}:
@@ -44,6 +47,7 @@ class Domain:
 
     @classmethod
     def of(cls, model: Model) -> "Domain":
+        """The parameters and samples that a model allows."""
         columns = [(name, model.covariate_range) for name in model.covariates]
         columns += [(model.variable, model.support)]
         params, known = tuple(model.params.items()), tuple(model.known.items())
@@ -51,12 +55,14 @@ class Domain:
 
     @property
     def constants(self) -> list[str]:
+        """The names of the parameters and the known constants."""
         return [name for name, _ in self.params + self.known]
 
-    def read(self, formula: Any) -> sp.Expr:
+    def read(self, formula: object) -> sp.Expr:
+        """Read text or a SymPy expression in these names."""
         return read_formula(formula, self.constants, [name for name, _ in self.columns])
 
-    def allows(self, values: Mapping[str, Any]) -> Any:
+    def allows(self, values: Draws) -> np.ndarray:
         """Row by row, whether the parameters are in range and leave room for a sample."""
         inside = np.ones((1, 1), bool)
         for name, allowed in self.params:
@@ -67,7 +73,7 @@ class Domain:
             inside = inside & np.less_equal(*support.ends(values))
         return inside.all(axis=-1)
 
-    def supports(self, values: Mapping[str, Any]) -> Any:
+    def supports(self, values: Draws) -> np.ndarray:
         """Row by row, whether these parameters could have given the sample."""
         inside = np.ones((1, 1), bool)
         for name, support in self.columns:
@@ -75,13 +81,35 @@ class Domain:
         return inside.all(axis=-1)
 
 
-def read_formula(formula: Any, constants: list[str], columns: list[str]) -> sp.Expr:
+def read_formula(formula: object, constants: list[str], columns: list[str]) -> sp.Expr:
     """Symbols are only real, so that SymPy simplifies nothing away on the strength of a range."""
     symbols = {name: sp.Symbol(name, real=True) for name in constants}
-    return parse(formula, symbols | {"n": notation.n}, columns)
+    read = parse(formula, symbols | {"n": notation.n}, columns)
+    if _leaves_the_sample(read, {notation.n: LARGE}):
+        raise ValueError(
+            "The observations are numbered from 1 to n, not from 0 as in Python: write "
+            "Sum(x[i], (i, 1, n)), or x[1] for the first and x[n] for the last."
+        )
+    return read
 
 
-def columns_in(formula: Any, params: Mapping[str, str]) -> list[str]:
+def _leaves_the_sample(formula: sp.Basic, at: dict[sp.Symbol, sp.Expr]) -> bool:
+    """Whether it asks for x[0] or x[n + 1], with n and the outer indices `at` these values."""
+    if isinstance(formula, sp.Indexed):
+        place = formula.indices[0].xreplace(at)
+        return place.is_Integer and not 1 <= place <= LARGE
+    if isinstance(formula, sp.Sum | sp.Product):
+        index, *ends = formula.limits[-1]
+        low, high = (end.xreplace(at) for end in ends)
+        inner = formula.func(*formula.args[:-1]) if formula.limits[1:] else formula.function
+        return not (high - low).is_negative and any(
+            _leaves_the_sample(inner, at | {index: end}) for end in (low, high)
+        )
+    guarded = isinstance(formula, sp.Piecewise)
+    return not guarded and any(_leaves_the_sample(part, at) for part in formula.args)
+
+
+def columns_in(formula: object, params: Mapping[str, str]) -> list[str]:
     """x, and any other column that a formula speaks of: y, or t for t[i], tbar or tmax."""
     found = re.findall(r"\b([^\W\d]\w*) ?\[|\b([a-zA-Z])(?:bar|min|max|median)\b", str(formula))
     names = {"x", *(a or b for a, b in found), *re.findall(r"\by\b", str(formula))}
@@ -89,18 +117,18 @@ def columns_in(formula: Any, params: Mapping[str, str]) -> list[str]:
 
 
 @lru_cache(maxsize=256)
-def draw(domain: Domain, n: int, reach: float) -> dict[str, Any]:
+def draw(domain: Domain, n: int, reach: float) -> Draws:
     """ROWS samples of size n, each with two sets of parameters; it is drawn from the first.
 
     A column has shape (ROWS, n) and a parameter (2, ROWS, 1). Sizes range up to exp(reach).
     """
     rng = np.random.default_rng(n)
 
-    def spread() -> Any:
+    def spread() -> np.ndarray:
         wild = rng.choice([1, 2.5, 5, reach], ROWS - 2 * TAME)
         return np.concatenate([[1] * TAME, [2.5] * TAME, wild])[:, None]
 
-    def near(centre: Any, other: Any, allowed: Range) -> Any:
+    def near(centre: np.ndarray, other: np.ndarray, allowed: Range) -> np.ndarray:
         """A bunched sample reaches the corners, where every value is large or below a bound."""
         pull = rng.choice([1, 1, 0.3, 0.02], (ROWS, 1))
         pull[: TAME // 2] = 1  # so that the first sample to fail is easy to work by hand
@@ -109,7 +137,7 @@ def draw(domain: Domain, n: int, reach: float) -> dict[str, Any]:
         bunched = np.round(centre + pull * (other - centre))
         return np.where(rng.random(other.shape) < pull**0.5 - 0.1, other, bunched)
 
-    first: dict[str, Any] = {"n": n, **dict(domain.known)}
+    first: Draws = {"n": n, **dict(domain.known)}
     second = dict(first)
     with np.errstate(all="ignore"):
         for name, allowed in domain.params:

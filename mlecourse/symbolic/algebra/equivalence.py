@@ -5,9 +5,9 @@ a point where the formulas differ, overflow or vanish is worked again to 80 digi
 """
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -17,10 +17,13 @@ from ...formula.evaluating import compute
 from ...formula.exact import NotReal, Precise, mp
 from ...formula.notation import STATISTICS
 from ...formula.reading import Meaningless
-from ...formula.typeset import latex, plain
-from .domain import REAL, ROWS, TAME, Domain, columns_in, draw
+from ...formula.typeset import latex, listed, plain
+from .domain import REAL, ROWS, TAME, Domain, Draws, columns_in, draw
 
-TOLERANCE = 1e-6
+TOLERANCE = 1e-6  # relative: far above rounding, and far below any slip in algebra
+PLAIN = 0.01  # a relative difference that survives working by hand to three digits
+EASY = [1, 2, 3, 0, 4, 5, -1, -2, -3, 0.5, 0.2, 0.1, 0.8, 10]  # to work with, the easiest first
+LISTED = 12  # values of a sample that a sentence has room for
 SIZES = (2, 3, 1, 4, 5, 6, 7, 12, 31, 60)  # a difference is reported from the first that shows one
 EFFORT = 300_000  # operations on one sample, beyond which larger samples are left out
 UP_TO = {
@@ -36,10 +39,15 @@ class Equivalence:
     """Truthy if the formulas agree. If they do not, `reason` gives a sample that shows it."""
 
     answer: sp.Expr | None
-    reason: str = ""
+    _explain: Callable[[], str] | None  # Finding easy numbers takes longer than the verdict.
+
+    @cached_property
+    def reason(self) -> str:
+        """A sentence that can be checked by hand. It is empty if the formulas agree."""
+        return self._explain() if self._explain else ""
 
     def __bool__(self) -> bool:
-        return not self.reason
+        return not self._explain
 
     def __repr__(self) -> str:
         return self._written(plain, "{}")
@@ -47,14 +55,14 @@ class Equivalence:
     def _repr_markdown_(self) -> str:
         return self._written(latex, r"$\displaystyle {}$")
 
-    def _written(self, write: Any, maths: str) -> str:
+    def _written(self, write: Callable[[sp.Expr], str], maths: str) -> str:
         read = "" if self.answer is None else f" Read as {maths.format(write(self.answer))}."
         return f"Equivalent.{read}" if self else f"Not equivalent.{read} {self.reason}"
 
 
 def equivalent(
-    answer: Any,
-    reference: Any,
+    answer: object,
+    reference: object,
     params: Mapping[str, str],
     support: str | Mapping[str, str] = REAL,
     up_to: str | None = None,
@@ -82,21 +90,15 @@ def equivalent(
     try:
         return compare(domain.read(answer), right, domain, up_to)
     except Meaningless as why:
-        return Equivalence(None, str(why))
+        return Equivalence(None, why.__str__)
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=4096)
 def compare(answer: sp.Expr, reference: sp.Expr, domain: Domain, up_to: str | None) -> Equivalence:
     """`equivalent`, for formulas that have been read."""
     trial = _Trial(answer, reference, domain, up_to)
     points = trial.counterexample()
-    return Equivalence(answer, trial.explain(trial.tidied(points)) if points else "")
-
-
-@lru_cache(maxsize=4096)
-def agree(answer: sp.Expr, reference: sp.Expr, domain: Domain, up_to: str | None) -> bool:
-    """`compare`, without the cost of finding the words."""
-    return not _Trial(answer, reference, domain, up_to).counterexample()
+    return Equivalence(answer, (lambda: trial.explain(trial.tidied(points))) if points else None)
 
 
 def _extent(formulas: sp.Tuple) -> tuple[list[int], float]:
@@ -144,7 +146,7 @@ class _Trial:
             raise ValueError("The reference formula is undefined on every sample tried.")
         return []
 
-    def screen(self, values: dict[str, Any]) -> tuple[int, list[int]]:
+    def screen(self, values: Draws) -> tuple[int, list[int]]:
         """How many points agree in floating point, and the rows most worth working precisely."""
         mine, right = (_computed(formula, values) for formula in (self.answer, self.reference))
         # A likelihood that is written with its indicator is also tried where that makes it zero.
@@ -163,7 +165,7 @@ class _Trial:
         doubtful += _some(usable & blind, budget // 2 if values["n"] < 60 else 0)
         return int(np.sum(usable & close & ~blind)), doubtful
 
-    def points(self, values: dict[str, Any], row: int) -> list[Point]:
+    def points(self, values: Draws, row: int) -> list[Point]:
         """One sample, with one set of parameters, or with both if only a change in them counts."""
         side, row = divmod(row, ROWS)
         sample = {name: values[name][row].tolist() for name, _ in self.domain.columns}
@@ -173,7 +175,7 @@ class _Trial:
             for k in ((0, 1) if self.up_to else (side,))
         ]
 
-    def value(self, formula: sp.Expr, points: list[Point]) -> tuple[Any, bool]:
+    def value(self, formula: sp.Expr, points: list[Point]) -> tuple[mp.mpf, bool]:
         """The number to compare (infinite if not real), and whether rounding may have spoilt it."""
         at = [Precise(point, point["n"]) for point in points]
         try:
@@ -192,7 +194,8 @@ class _Trial:
             number = found[1] / abs(found[0]) if found[0] else mp.inf
         return number, any(evaluate.rounded for evaluate in at)
 
-    def settle(self, points: list[Point], tame: bool = True) -> str:
+    def settle(self, points: list[Point], tame: bool) -> str:
+        """Whether the formulas "agree" or "differ" here, to 80 digits, or why that is unknown."""
         right, rounded = self.value(self.reference, points)
         if not mp.isfinite(right):
             return "undecided"
@@ -204,37 +207,67 @@ class _Trial:
         return "undecided" if (rounded or rounded_too) and not tame else "differ"
 
     def tidied(self, points: list[Point]) -> list[Point]:
-        """The same failure in numbers short enough to try by hand."""
-        outcome = self.settle(points)
-        for digits in (1, 2, 3, 4):
-            short = [_rounded(point, digits) for point in points]
-            short = [point | dict(self.domain.known) for point in short]
-            if list(map(self._place, short)) == list(map(self._place, points)):
-                ties = any(len({*v}) == 1 < len(v) for v in short[0].values() if type(v) is list)
-                if (digits == 4 or not ties) and self.settle(short) == outcome:
-                    return short
+        """The same failure, with each number in turn made as easy to work with as it can be."""
+        failure = self._failure(points)
+        names = [name for name, _ in self.domain.params]
+        places = [([k], name, None) for k in range(len(points)) for name in names]
+        for column, _ in self.domain.columns if points[0]["n"] <= LISTED else ():
+            places += [([0, 1], column, row) for row in range(points[0]["n"])]
+        for sides, name, row in places * 2:  # A range may move with a number that comes later.
+            now = points[sides[0]][name]
+            value = now if row is None else now[row]
+            # A change in one parameter is easiest to follow, and a sample with no ties is typical.
+            easy = [points[0][name], *EASY] if sides == [1] else EASY
+            fresh = sorted(easy, key=lambda v: row is not None and v != value and v in now)
+            for simpler in [*fresh, *(float(f"{value:.{digits}g}") for digits in (1, 2, 3, 4))]:
+                if simpler == value:
+                    break
+                change = {name: simpler if row is None else [*now[:row], simpler, *now[row + 1 :]]}
+                tried = [p | change if k in sides else p for k, p in enumerate(points)]
+                inside = [*map(self._place, tried)] == [*map(self._place, points)]
+                if inside and self._failure(tried) >= failure:
+                    points = tried
+                    break
         return points
+
+    def _failure(self, points: list[Point]) -> int:
+        """How well these points show a difference: from 0, not at all, to 3, at a glance."""
+        right, mine = (self.value(formula, points)[0] for formula in (self.reference, self.answer))
+        if not mp.isfinite(right):
+            return 0
+        if not mp.isfinite(mine):  # Worth showing only if nothing else is.
+            return 1
+        gap = abs(mine - right)
+        return 2 * (gap > TOLERANCE * abs(right)) + (gap > PLAIN * abs(right))
 
     def _place(self, point: Point) -> tuple[bool, bool]:
         values = {name: np.asarray(value, float) for name, value in point.items()}
         return bool(self.domain.allows(values).all()), bool(self.domain.supports(values).all())
 
     def explain(self, points: list[Point]) -> str:
-        mine, right = (self.value(formula, points)[0] for formula in (self.answer, self.reference))
+        """A sentence that gives these points, and what each formula makes of them."""
         both = sp.Tuple(self.answer, self.reference)
-        sample = ", ".join(_settings(points[0], both, ["n", *dict(self.domain.columns)]))
-        at = [", ".join(_settings(point, both, self.domain.constants)) for point in points]
+        first, last = (
+            [*_settings(point, both, ["n", *dict(self.domain.columns), *self.domain.constants])]
+            for point in (points[0], points[-1])
+        )
+        fixed = [setting for setting in first if setting in last]
+        start = f"With {listed(fixed)}, " if fixed else ""
+        shown = points[:1] if first == last else points
+        mine, right = (self.value(formula, shown)[0] for formula in (self.answer, self.reference))
         digits = next(k for k in range(4, 12) if k > 10 or mp.nstr(mine, k) != mp.nstr(right, k))
         mine_text, right_text = (mp.nstr(v, digits).removesuffix(".0") for v in (mine, right))
-        if not self.up_to or not at[0]:
-            where = "; ".join(filter(None, [sample, at[0]]))
-            start, verb = f"Try {where}: the formula" if where else "The formula", "gives"
-        else:
-            start = f"{f'Try {sample}. ' if sample else ''}From {at[0]} to {at[1]} the formula"
-            verb = "changes by" if self.up_to == "constant" else "changes by a factor of"
-        if not mp.isfinite(mine):
-            return f"{start} is {'zero or ' * (self.up_to == 'factor')}undefined."
-        return f"{start} {verb} {mine_text}, where the right one {verb} {right_text}."
+        said = "your formula"
+        if first != last:
+            before = listed([setting for setting in first if setting not in last])
+            after = listed([setting for setting in last if setting not in first])
+            negative = any(self.value(formula, points[:1])[0] < 0 for formula in both)
+            over = "divided by the absolute value of" if negative else "divided by"
+            how = "minus" if self.up_to == "constant" else over
+            said = f"your formula at {after}, {how} your formula at {before},"
+        gives = f"gives {mine_text}" if mp.isfinite(mine) else "is undefined"
+        sentence = f"{start}{said} {gives}, but the right one gives {right_text}."
+        return sentence[0].upper() + sentence[1:]
 
 
 def _ordinary(point: Point) -> bool:
@@ -243,25 +276,18 @@ def _ordinary(point: Point) -> bool:
     return bool(np.all(values % 1)) and len(set(values)) == len(values)
 
 
-def _some(chosen: Any, count: int) -> list[int]:
+def _some(chosen: np.ndarray, count: int) -> list[int]:
     """A few of the chosen rows: the tamest, and a spread of the rest."""
     rows = np.flatnonzero(chosen)
     return rows[np.linspace(0, len(rows) - 1, min(count, len(rows))).astype(int)].tolist()
 
 
-def _computed(formula: sp.Expr, values: dict[str, Any]) -> Any:
+def _computed(formula: sp.Expr, values: Draws) -> np.ndarray:
     try:
         found = compute(formula, values)
     except (ValueError, TypeError, OverflowError):  # left to the precise evaluation
         found = np.nan
     return np.broadcast_to(found, (2, ROWS, 1))[..., 0]
-
-
-def _rounded(point: Point, digits: int) -> Point:
-    def short(value: Any) -> Any:
-        return [*map(short, value)] if isinstance(value, list) else float(f"{value:.{digits}g}")
-
-    return {name: value if name == "n" else short(value) for name, value in point.items()}
 
 
 def _settings(point: Point, formulas: sp.Tuple, names: list[str]) -> Iterator[str]:
@@ -272,5 +298,5 @@ def _settings(point: Point, formulas: sp.Tuple, names: list[str]) -> Iterator[st
             if name in used:
                 yield f"{name} = {point[name]:g}"
         elif used & {name + kind for kind in ("", *STATISTICS)}:
-            listed = ", ".join(f"{value:g}" for value in point[name][:12])
-            yield f"{name} = ({listed}{', ...' * (len(point[name]) > 12)})"
+            shown = ", ".join(f"{value:g}" for value in point[name][:LISTED])
+            yield f"{name} = ({shown}{', ...' * (len(point[name]) > LISTED)})"
