@@ -84,7 +84,7 @@ class Key:
         # The id is the one that the answers were given under, whatever is run after them.
         last = (given or ours or [{}])[-1]
         student, edition = records.student_id(last.get("student")), last.get("edition", 1)
-        edition = edition if edition in range(1, self.edition) else self.edition
+        edition = edition if isinstance(edition, int) else self.edition
         questions = self.questions_for(student, edition) if given else self.questions
         if list(questions) != list(self.questions):
             raise ValueError(f"The id {student!r} gets other questions than the rest.")

@@ -41,7 +41,7 @@ class Sheet:
         name: Tells this sheet from others, and seeds its data. It must not change once released.
         format: The version of the sheet format that the notebook is written in.
         student: The student's id, which seeds the data. A student copy has it from `start`.
-        questions: The questions, as `mlecourse release` packs them.
+        questions: The questions, as `mlecourse release` packs them. Marking empties this text.
         edition: Lets a question change, while the copies already out are marked as they were.
     """
 
@@ -51,7 +51,7 @@ class Sheet:
         *,
         format: int,
         student: object = None,
-        questions: str = "",
+        questions: str | None = None,
         edition: int = 1,
     ) -> None:
         if format != records.FORMAT:
@@ -59,7 +59,7 @@ class Sheet:
                 f"This sheet is in format {format!r}, and this mlecourse reads format "
                 f"{records.FORMAT}. Upgrade mlecourse."
             )
-        if questions and student is None and name in _opened:
+        if questions is not None and student is None and name in _opened:
             student = _opened[name].student
         self.name, self.student, self.edition = _checked(name), records.student_id(student), edition
         self.questions: dict[str, Question] = {}
@@ -71,10 +71,12 @@ class Sheet:
         self._recorder = records.recorder
         if self._recorder:
             self._recorder.record(self.name, self.student)
-        if questions:
+        if questions is not None:
             self._take_over()
-        if questions and not self._recorder:
+        if questions is not None and not self._recorder:
             self._unpack(questions)
+            if student is None:
+                _show(Note("Type your id above, between quotes. Then run both cells again."))
 
     @classmethod
     def start(cls, name: str, student: object) -> "Sheet":
@@ -176,7 +178,7 @@ class Sheet:
 
     def _has_questions(self) -> bool:
         if not self.questions:
-            _show(Note(f"The folded cell under your id has not been run since. {_RUN_AGAIN}"))
+            _show(Note(f"The folded cell under your id has yet to run. {_RUN_AGAIN}"))
         return bool(self.questions)
 
     def _question(self, name: str) -> "Question | None":

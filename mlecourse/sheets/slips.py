@@ -44,7 +44,7 @@ def _advice(error: Exception) -> str:
     """What to tell a student whose answer cell stopped. It is empty if this is no known slip."""
     if isinstance(error, SyntaxError):
         return (
-            f"Python cannot read line {error.lineno}: {error.msg.rstrip('.?')}. Check the "
+            f"Python cannot read line {error.lineno}: {error.msg.partition('. ')[0]}. Check the "
             f"brackets, and write * for every multiplication. {_QUOTES}"
         )
     if isinstance(error, NameError):

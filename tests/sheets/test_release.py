@@ -1,6 +1,7 @@
 """Releasing and marking the example of the authors' page, and sheets with one thing wrong."""
 
 import base64
+import csv
 import re
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import mlecourse as mle
 from mlecourse.cli import main
 from mlecourse.sheets.key import Key
 from mlecourse.sheets.release import release, student_copy
@@ -89,6 +91,21 @@ def test_a_copy_for_credit_holds_no_key_and_checks_only_form(capsys):
     statuses = [verdict.status for verdict in sheet.verdicts.values()]
     assert statuses == ["recorded", "unreadable", "recorded", "recorded", "recorded"]
     assert "Answered: 4 of 6." in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("credit", [False, True])
+def test_grade_marks_a_copy_on_the_data_of_the_id_in_its_first_cell(tmp_path, credit):
+    waits = mle.Sheet("waiting-times", format=1, student="kim").random("waits").exponential(4, 12)
+    typed = {'"se", ...': f'"se", {1 / waits.round(1).mean() / 12**0.5:.3g}'}
+    copy = student_copy(EXAMPLE, credit)
+    for cell in copy.cells:
+        for old, new in (ANSWERS | typed).items():
+            cell.source = cell.source.replace(old, new)
+    nbformat.write(copy, handed_in := tmp_path / "kim.ipynb")
+    out = tmp_path / "marks"
+    assert main(["grade", str(EXAMPLE), str(handed_in), "--out", str(out), "--no-sandbox"]) == 0
+    (row,) = csv.DictReader((out / "grades.csv").read_text(encoding="utf-8-sig").splitlines())
+    assert (row["typed_id"], row["se"], row["score"]) == ("kim", "1", "3")
 
 
 def test_a_copy_released_in_format_1_still_works():
