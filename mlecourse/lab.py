@@ -55,6 +55,9 @@ def open_course(arguments: Sequence[str], solutions: bool, copy_only: bool) -> N
     if not copy_only:
         from jupyterlab.labapp import main
 
+        # Installing switches the server extension on, but not by every route (pip's --target).
+        settings = [os.environ.get("JUPYTER_CONFIG_PATH"), str(_PACKAGE / "jupyter")]
+        os.environ["JUPYTER_CONFIG_PATH"] = os.pathsep.join(filter(None, settings))
         os.chdir(folder)
         main([f"--LabApp.default_url=/lab/tree/{START_PAGE}", *options])
 

@@ -143,7 +143,10 @@ class Explorer(widgets.VBox):
         """The live widget, and a still for wherever no kernel runs."""
         caption = f"{self.text}\n(Run this cell to move the controls.)".strip()
         data, metadata = style.bundle(self._film.frame, self.alt, caption)
-        return super()._repr_mimebundle_(**options) | data, metadata
+        view = {"version_major": 2, "version_minor": 0, "model_id": self.model_id}
+        return data | {"application/vnd.jupyter.widget-view+json": view}, metadata
+
+    _ipython_display_ = None  # ipywidgets 7 defines this, which would hide the method above.
 
 
 class Film:
