@@ -112,18 +112,19 @@ class Number(Question):
 def _shows(mine: float, value: float) -> bool:
     """Whether two or more significant digits agree. Fewer would do so by chance."""
     shorter = [float(f"{value:.{digits}g}") for digits in (2, 3)]
-    return mine in shorter or math.isclose(mine, value, rel_tol=SAME_WORKING)
+    rounded = mine in shorter and mine != float(f"{mine:.1g}")
+    return rounded or math.isclose(mine, value, rel_tol=SAME_WORKING)
 
 
 def _mistaken(right: list[float], n: int | None) -> Iterator[tuple[str, list[float]]]:
     """Each general mistake, made in every one of the numbers.
 
-    It is NaN where it gives a common guess: zeros, or the 1 that is e to any small power.
+    It is NaN where it gives a common guess: zeros, or about 1 for e to any small power.
     """
     if all(abs(value) < 1e150 for value in right):  # so that the square is a float
         for same in zip(*(mistakes.of_number(value, n) for value in right), strict=True):
             values = [float(v) if v.is_real else math.nan for _, v in same]
-            guess = same[0][0] == "antilog" and np.allclose(values, 1, NEAR_SHARE)
+            guess = same[0][0] == "antilog" and np.allclose(values, 1, SAME_SIZE)
             yield same[0][0], values if any(values) and not guess else [math.nan] * len(values)
 
 

@@ -144,7 +144,8 @@ class Formula(Question):
             return None
         if found := self.foreseen(lambda wrong: self._is(answer, _read(wrong, self.domain))):
             return found
-        if mistake := next(self._mistakes(answer), None):
+        guess = self.answer.free_symbols and not answer.free_symbols
+        if not guess and (mistake := next(self._mistakes(answer), None)):
             return mistake, mistakes.advice(mistake, self.name)
         if not self.answer.free_symbols:  # a sample would give the answer away
             return "", "That is not the value. Check each step of your working."

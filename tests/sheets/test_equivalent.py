@@ -1,5 +1,7 @@
 """Each pair is equal, or not, by algebra."""
 
+import re
+
 import pytest
 import sympy as sp
 from hypothesis import given
@@ -348,6 +350,25 @@ def test_expanding_changes_nothing_and_one_part_in_ten_thousand_does(formula):
 def test_order_statistics_of_a_formula(answer, reference, right):
     outcome = mle.equivalent(answer, reference, {"theta": "(0, oo)"})
     assert bool(outcome) == right and "Read as" in outcome._repr_markdown_()
+
+
+@given(st.integers(2, 9), st.integers(1, 9), st.sampled_from(["(-oo, oo)", "(0, oo)", "(0, t)"]))
+def test_a_counterexample_is_in_easy_numbers_and_true(a, b, support):
+    answer, right = f"sum(x^2)/{a} + t", f"n*xbar^2 + {b}*t"
+    reason = mle.equivalent(answer, right, {"t": "(0, oo)"}, support).reason
+    said = r"With n = 2, x = \((.+), (.+)\) and t = (.+), your .* gives (.+), but .* gives (.+)\."
+    u, v, t, mine, theirs = map(float, re.fullmatch(said, reason).groups())
+    assert all(number == float(f"{number:.1g}") for number in (u, v, t))
+    assert mine == pytest.approx((u * u + v * v) / a + t, rel=1e-3) != theirs
+    assert theirs == pytest.approx((u + v) ** 2 / 2 + b * t, rel=1e-3)
+
+
+def test_a_counterexample_up_to_a_constant_changes_one_parameter():
+    params = {"a": "(0, oo)", "b": "(0, oo)"}
+    outcome = mle.equivalent("a^2 + b", "a + b", params, up_to="constant")
+    said = r"With b = \d, your formula at a = (\d), minus your formula at a = (\d), gives (.+), but"
+    after, before, change = map(float, re.match(said, outcome.reason).groups())
+    assert change == after**2 - before**2 != after - before
 
 
 def test_a_counterexample_shows_no_rounding_noise():

@@ -53,6 +53,63 @@ def test_general_mistakes_in_formulas_are_named(right, answer, mistake):
     assert (found.status, found.marks, found.mistake) == ("wrong", 0, mistake)
 
 
+@pytest.mark.parametrize(
+    "right, answer",
+    [
+        ("-sum(x^2)/sigma^2", "xbar"),  # Its root is defined only where both are 0.
+        ("log(sigma) - sigma + 1", "1"),  # Without the log, all else cancels.
+        ("1 - exp(-sigma)", "1"),
+    ],
+)
+def test_no_mistake_is_named_in_a_formula_that_does_not_show_it(right, answer):
+    found = verdict("formula", right, answer, params=NORMAL["params"], support="{0, 1, ...}")
+    assert (found.status, found.mistake) == ("wrong", "")
+
+
+def test_advice_about_spreads_and_about_sigma_is_kept_for_them():
+    def message(name, right, answer):
+        sheet = mle.Sheet("test", format=1)
+        sheet.formula(name, right, params={"m": "(0, oo)"})
+        return sheet.questions[name].judge(answer).message
+
+    assert message("rate", "1/m", "1/m^2") == "That is the square of what is asked for."
+    assert "variance for a standard deviation" in message("rate.se", "1/m", "1/m^2")
+    assert "σ" not in message("rate", "n/m^2 + 1", "n/m + 1")
+    assert "a mean for a sum" in message("filling", "n*m", "m/n")
+
+
+@pytest.mark.parametrize(
+    "right, answer, options",
+    [
+        (2250, 0, {"decimals": 0}),  # 1/2250 rounds to 0,
+        (2250, 0.4, {"decimals": 0}),  # and so does 0.4.
+        (-31.5, 0, {"decimals": 2}),  # So does exp(-31.5).
+        ((0.002, 0.003), (0, 0), {"decimals": 3}),
+        (0, 1, {"decimals": 1}),
+        (4.2, 2, {"decimals": 1}),  # One digit of its root.
+        (4, 2, {"decimals": 0}),  # Half of it, or its root?
+        (35, 3500, {}),  # It was no proportion.
+        (0.1414, 1.15, {}),
+        (12.5, 0, {"decimals": 1, "wrong": {0.002: "That is the rate."}}),
+    ],
+)
+def test_no_mistake_is_named_in_a_number_that_does_not_show_it(right, answer, options):
+    found = verdict("number", right, answer, **options)
+    assert found.status == "wrong" and found.mistake in ("", "rounding")
+
+
+@given(st.floats(2.5, 1e4), st.integers(0, 3))
+def test_a_reciprocal_is_named_and_zero_is_not(right, decimals):
+    assert verdict("number", right, 1 / right, decimals=decimals).mistake == "reciprocal"
+    assert verdict("number", right, 0, decimals=decimals).mistake == ""
+
+
+def test_no_mistake_is_named_in_a_function_that_returns_nan_or_zero():
+    options = {"inputs": lambda rng: rng.uniform(800, 900)}
+    for result in (np.nan, 0):  # The root of the right result, and its exponential as a float.
+        assert verdict("function", np.negative, lambda x, r=result: r, **options).mistake == ""
+
+
 def test_an_authors_message_comes_first_and_meets_any_form_of_the_mistake():
     wrong = {"-xbar": "Mind the minus. It matters."}
     found = verdict("formula", "xbar", "sum(-x/n)", wrong=wrong, **NORMAL)
@@ -85,6 +142,10 @@ def test_a_models_known_constant_may_be_typed_as_its_name_or_its_value():
         (r"\bar{x}", "not LaTeX"),
         ("mu = xbar", "right-hand side"),
         ("x[i]/n", "inside Sum"),
+        ("Sum(x[i], (i, 0, n - 1))/n", "numbered from 1"),
+        ("Product(x[i], (i, 0, n))", "numbered from 1"),
+        ("sum(x[i + 1])", "numbered from 1"),
+        ("(x[0] + x[-1])/2", "numbered from 1"),
         ("__import__('os')", "cannot contain"),
         ("mu.func", "Cannot make sense"),
         ("9^9^9", "too large"),
@@ -98,7 +159,17 @@ def test_a_typing_slip_is_named(typed, words):
     assert found.status == "unreadable" and words in found.message
 
 
-@pytest.mark.parametrize("typed", ["x̄", "x_bar", "Σ(xᵢ)/n", "np.sum(x)/len(x)", sp.Symbol("xbar")])
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "x̄",
+        "Sum(x[i + 1], (i, 0, n - 1))/n",
+        "x_bar",
+        "Σ(xᵢ)/n",
+        "np.sum(x)/len(x)",
+        sp.Symbol("xbar"),
+    ],
+)
 def test_formulas_are_read_as_people_type_them(typed):
     assert verdict("formula", "xbar", typed, **NORMAL).status == "right"
 

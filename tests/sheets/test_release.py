@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 import mlecourse as mle
 from mlecourse.cli import main
+from mlecourse.sheets import records
 from mlecourse.sheets.key import Key
 from mlecourse.sheets.release import release, student_copy
 
@@ -178,6 +179,12 @@ DRAW = 'k = sheet.random("k").randint(1000)'
           'sheet.answer("q", f)'], "in the same cell"),
         ([NUMBER, ANSWER, "**Solution.** Two.\n\n## 2. Next\nWhy?"], "not see '## 2. Next'"),
         ([], "sets no questions"),
+        ([NUMBER, ANSWER, f"# {ANSWER}"], "would read the answer"),
+        ([NUMBER, ANSWER, f"%time {NUMBER}"], "would read the answer"),
+        ([NUMBER, ANSWER, "**Solution**", "Two."], "would see the next"),
+        (["**Solution strength** is in mol/l.", NUMBER, ANSWER], "may be a worked solution"),
+        ([DRAW, 'sheet.number("q", k, decimals=0, wrong={k // 8 * 8: "No."})',
+          'sheet.answer("q", k)'], r"'No.' earns the marks for \d\d? ids in 100"),
     ],
 )  # fmt: skip
 def test_a_faulty_sheet_is_refused_and_nothing_is_written(tmp_path, cells, words):
@@ -197,6 +204,52 @@ def test_release_overwrites_neither_the_solution_nor_a_students_work(tmp_path):
             with pytest.raises(ValueError, match="left alone"):
                 release(solution, target.parent)
             assert target.read_bytes() == before
+
+
+def test_a_key_never_replaces_a_copy_for_credit(tmp_path):
+    solution, out = write(tmp_path, OPENING, NUMBER, ANSWER), tmp_path / "out"
+    practice = release(solution, out).read_bytes()
+    copy = release(solution, out, credit=True)
+    nbformat.write(nbformat.read(copy, 4), copy)  # as Jupyter saves it
+    credit = copy.read_bytes()
+    with pytest.raises(ValueError, match="without --credit"):
+        release(solution, out)
+    assert copy.read_bytes() == credit != practice
+    assert release(solution, out, credit=True) == copy
+
+
+def test_a_copy_of_another_sheet_is_not_replaced(tmp_path):
+    release(write(tmp_path, OPENING, NUMBER, ANSWER), tmp_path / "out")
+    with pytest.raises(ValueError, match="copy of the sheet 'tiny'"):
+        release(write(tmp_path, OPENING.replace("tiny", "other"), NUMBER, ANSWER), tmp_path / "out")
+
+
+def test_a_copy_opens_on_a_short_cell_and_folds_its_key():
+    first, second = [cell for cell in student_copy(EXAMPLE).cells if cell.cell_type == "code"][:2]
+    assert 'student=""' in first.source and len(first.source) < 200
+    assert "questions=" in second.source and second.metadata.jupyter.source_hidden
+
+
+def test_the_score_has_the_questions_numbers_and_the_worth_of_written_answers(tmp_path, capsys):
+    cells = [OPENING, "**Question 3.** Two?", NUMBER, ANSWER, "**Question 4.** Why?"]
+    cells += ['sheet.written("why", marks=5)', 'sheet.answer("why", "It is.")']
+    for credit, summary in [(False, "Score: 0 of 1."), (True, "Answered: 0 of 2.")]:
+        work(student_copy(write(tmp_path, *cells), credit), {})
+        said = capsys.readouterr().out
+        assert re.search(r"\n3\. q .*\n4\. why .* 5, marked by a person\n", said)
+        assert summary in said and "are not lost" in said and "restart the kernel" in said
+
+
+def test_a_copy_is_marked_by_its_own_edition(tmp_path):
+    question = 'sheet.number("q", 1.2345, digits=4 if sheet.edition > 1 else 2)'
+    second = OPENING.replace("format=1", "format=1, edition=2")
+    key = Key.read(write(tmp_path, second, question, 'sheet.answer("q", 1.2345)'))
+    for opening, marks in [(OPENING, 1), (second, 0)]:
+        copy = student_copy(write(tmp_path, opening, question, ANSWER))
+        assert work(copy, {"...": "1.2"}).verdicts["q"].marks == marks
+        with records.recording({}) as found:
+            work(copy, {"...": "1.2"})
+        assert key.judge(found).score == marks
 
 
 def test_data_drawn_inside_a_function_still_follow_the_id(tmp_path):
