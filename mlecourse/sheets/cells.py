@@ -1,5 +1,6 @@
 """Read the cells of a notebook that anyone may have saved, in any of its formats."""
 
+import hashlib
 import json
 from typing import NamedTuple
 
@@ -39,3 +40,16 @@ def read_cells(content: bytes) -> list[Cell]:
         ]
     except (KeyError, TypeError):
         raise ValueError("not a notebook: JSON of another kind") from None
+
+
+def fingerprint(cells: list[Cell]) -> str:
+    """What `release` notes in a copy's metadata. Running and saving the copy do not change it."""
+    return hashlib.sha256(json.dumps([(c.kind, c.text) for c in cells]).encode()).hexdigest()[:16]
+
+
+def is_untouched(content: bytes) -> bool:
+    """Whether this file's cells are as they were released. Marking never looks at metadata."""
+    try:
+        return fingerprint(read_cells(content)).encode() in content
+    except ValueError:
+        return False
