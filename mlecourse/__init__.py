@@ -20,6 +20,7 @@ _HOMES = {
     "simulate": "numeric.simulation",
     "bootstrap": "numeric.simulation",
     "Sheet": "sheets.sheet",
+    "progress": "marking.progress",
     "equivalent": "symbolic.algebra.equivalence",
     "figure": "show.style",
     "Explorer": "show.explorer",

@@ -65,8 +65,21 @@ def _parser() -> argparse.ArgumentParser:
     grade.add_argument(
         "--jobs", type=int, help="notebooks at a time (default: one per core, up to 8)"
     )
-    grade.add_argument("--no-sandbox", action="store_true", help="do not use bubblewrap")
+    grade.add_argument(
+        "--no-sandbox", action="store_true", help="run the notebooks with your own rights"
+    )
     grade.set_defaults(run=_grade)
+
+    progress = commands.add_parser(
+        "progress",
+        help="show how far you have got with each sheet",
+        description="Run the sheets that you have begun, as they are saved, and show their scores. "
+        "There is no sandbox: use this on your own work only.",
+    )
+    progress.add_argument(
+        "folder", metavar="DIR", nargs="?", help="by default, your copy of the course"
+    )
+    progress.set_defaults(run=_progress)
 
     return parser
 
@@ -100,7 +113,14 @@ def _grade(args: argparse.Namespace) -> None:
             sys.exit("Stopped before the end, so grades.csv was not written.")
 
 
+def _progress(args: argparse.Namespace) -> None:
+    from .marking.progress import progress
+
+    print(progress(args.folder))
+
+
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status. Bad input gets a message, not a traceback."""
     parser = _parser()
     args, others = parser.parse_known_args(argv)
     if others and args.command != "lab":

@@ -1,6 +1,5 @@
 """Mark a class, and write everything that its instructor needs."""
 
-import os
 import sys
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -11,11 +10,12 @@ from pathlib import Path
 from . import register
 from .marker import Marker, Outline
 from .output import OutputFolder
-from .results import Result, mark
+from .results import Result, best, mark
 from .roster import read_roster
-from .runner import Runner
+from .runner import JOBS, Runner
+from .sandbox import Bubblewrap
 from .submissions import Submission, collect
-from .tables import to_csv
+from .tables import BYTE_ORDER_MARK, as_text, to_csv
 from .written import MarkingSheet
 
 COLUMNS = ["student", "score", "max_score", "status", "name", "typed_id", "late", "file"]
@@ -32,7 +32,7 @@ def grade(
     jobs: int | None = None,
     sandboxed: bool = True,
 ) -> None:
-    """Every input is checked before the first notebook runs."""
+    """Mark `source` into the folder `out`. Every input is checked before a notebook runs."""
     if not timeout > 0 or (jobs is not None and jobs < 1):
         raise ValueError("--timeout and --jobs must be positive.")
     if column and not roster_file:
@@ -46,14 +46,15 @@ def grade(
     with ExitStack() as stack:
         submissions = stack.enter_context(collect(source, out))
         few = sum(len(submission.notebooks) for submission in submissions) <= 2
-        marker = stack.enter_context(Marker(solution.resolve()))
-        runner = stack.enter_context(Runner([*inputs, out], timeout, True, sandboxed, few=few))
+        marker = stack.enter_context(Marker())
+        bubblewrap = Bubblewrap.find([*inputs, out]) if sandboxed else None
+        runner = stack.enter_context(Runner(bubblewrap, timeout, warm=True, few=few))
         # Imported here, while the processes just started are busy with imports of their own.
         from tqdm import tqdm
 
         from . import pages
 
-        sheet, roster, matches = marker.outline(), None, {}
+        sheet, roster, matches = marker.outline(solution.resolve()), None, {}
         if roster_file:
             roster = read_roster(roster_file, column, [sheet.name, solution.stem], sheet.total)
             matches = register.match_names(submissions, roster)
@@ -61,33 +62,33 @@ def grade(
         folder = OutputFolder(out)
         links = pages.links([submission.student for submission in submissions])
 
-        def one(submission: Submission) -> Result:
-            if person := matches.get(submission.student):
-                submission = replace(
-                    submission, name=person.name, late=submission.late | person.late
-                )
+        def one(submission: Submission) -> list[Result]:
+            if people := matches.get(submission.student):
+                name = people[0].name if len(people) == 1 else submission.name
+                late = submission.late or any(person.late for person in people)
+                submission = replace(submission, name=name, late=late)
             return mark(submission, sheet, runner, marker)
 
-        pool = ThreadPoolExecutor(jobs or min(_cores(), 8))
+        pool = ThreadPoolExecutor(jobs or JOBS)
         stack.callback(pool.shutdown, cancel_futures=True)
         stack.callback(runner.stopping.set)
         results, written = [], []
         pause = 0.1 if sys.stderr.isatty() else 10
         marked = pool.map(one, submissions)
-        for result in tqdm(marked, "Marking", len(submissions), mininterval=pause, unit=" student"):
-            written += result.written()
-            result = result.merged(marks)
+        for tries in tqdm(marked, "Marking", len(submissions), mininterval=pause, unit=" student"):
+            written += [answer for attempt in tries for answer in attempt.written]
+            result = best(tries, marks)
             folder.write(links[result.student], pages.feedback(result, sheet))
             results.append(result.brief())
 
     folder.write("grades.csv", _grades(results, sheet))
     # Read again: the instructor may have been typing meanwhile.
     if text := MarkingSheet(out / "marking.csv").extended(written):
-        folder.replace("marking.csv", text)
-    matches = register.match_typed(results, roster, matches) if roster else {}
+        folder.write("marking.csv", text, keep_edits=False)
+    matches = register.match_typed(submissions, results, roster, matches) if roster else {}
     findings = register.review(results, roster, matches)
     lines = [f"Marked {len(results)}: see grades.csv, report.html and feedback/ in {out}."]
-    if waiting := sum(v.status == "written" for r in results for v in r.verdicts.values()):
+    if waiting := sum(result.waiting for result in results):
         lines += [f"Written answers not yet marked: {waiting}. Fill in marking.csv and run again."]
     if roster:
         text, changes = register.fill(results, roster, matches, sheet.total)
@@ -95,21 +96,19 @@ def grade(
         upload = folder.write(f"{roster.site.lower()}-upload.csv", text)
         lines += [f"Upload {upload.name} to {roster.site}: {roster.describe(sheet.total)}."]
     folder.write("report.html", pages.report(results, sheet, findings, links, runner.protection))
-    lines += [f"A file that you had changed is now {path}." for path in folder.moved]
+    folder.sweep()
+    lines += folder.notes
     for heading, names in findings.items():
         lines += [f"{heading}:", *(f"  {name}" for name in names)]
     for line in lines:  # A name must not be able to steer the terminal.
         print("".join(c if c.isprintable() else "?" for c in line))
 
 
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def _grades(results: Sequence[Result], sheet: Outline) -> str:
     rows = [COLUMNS + [f"{q} (question)" if q in COLUMNS else q for q in sheet.marks]]
     for r in results:
-        marks = [f"{r.verdicts[q].marks:g}" if r.verdicts else "0" for q in sheet.marks]
+        marks = [r.score, *(r.verdicts[q].marks if r.verdicts else 0 for q in sheet.marks)]
+        score, *parts = (f"{earned:g}" if r.judged else "" for earned in marks)
         facts = [r.status, r.name, r.typed, "late" if r.late else "", r.file]
-        rows.append([r.student, f"{r.score:g}", f"{sheet.total:g}", *facts, *marks])
-    return to_csv(rows)
+        rows.append([r.student, score, f"{sheet.total:g}", *facts, *parts])
+    return BYTE_ORDER_MARK + to_csv(map(as_text, row) for row in rows)

@@ -1,27 +1,38 @@
-"""Judge answers in a process of its own, which holds the key and can be stopped."""
+"""Judge answers in a process of its own, which holds the keys and can be stopped."""
 
 import gc
 import json
-import multiprocessing
 import os
+import pickle
+import subprocess
+import sys
 import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from multiprocessing.connection import Connection
+from functools import cache
 from pathlib import Path
 from typing import Any
 
+from ..sheets.cells import Cell
 from ..sheets.feedback import Marked
 from . import sandbox
 
 PATIENCE = 15  # Seconds. Judging a whole sheet usually takes a few hundredths.
+# Not `multiprocessing`, which would run the caller's own script again.
+SERVER = [sys.executable, "-P", "-c", f"import {__name__} as marker; marker.serve()"]
+
+Solution = Path | tuple[Cell, ...]
+# The verdicts, and the text of each answer exactly as the notebook handed it in.
+Judged = tuple[Marked, dict[str, str]]
 
 
 @dataclass(frozen=True)
 class Outline:
-    """What the grader knows of a sheet. It holds no answer."""
+    """What the grader knows of a sheet, and the solution that it is judged against."""
 
+    solution: Solution
     name: str
     marks: dict[str, float]
     kinds: dict[str, str]
@@ -29,97 +40,115 @@ class Outline:
 
     @property
     def total(self) -> float:
+        """The marks for the whole sheet, written answers included."""
         return sum(self.marks.values())
 
 
 class Marker:
     """Judges for any number of threads, inside `with`. It starts anew if an answer stalls it."""
 
-    def __init__(self, solution: Path) -> None:
-        self.solution, self.lock = solution, threading.RLock()
+    def __init__(self) -> None:
+        self.lock, self.courier = threading.RLock(), ThreadPoolExecutor(1)
         self._start()
 
     def __enter__(self) -> "Marker":
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.process.kill()
-        self.process.join()
-        self.pipe.close()
+        with suppress(OSError), self.process:
+            self.process.kill()
 
     def _start(self) -> None:
-        context = multiprocessing.get_context("spawn")
-        self.pipe, theirs = context.Pipe()
-        self.process = context.Process(target=_serve, args=(theirs, self.solution), daemon=True)
-        self.process.start()
-        theirs.close()
-        self._outline: Outline | None = None
+        settings = {"PYTHONPATH": os.pathsep.join(sys.path), "MPLBACKEND": "agg"}
+        environment, pipe = os.environ | sandbox.ONE_THREAD | settings, subprocess.PIPE
+        self.process = subprocess.Popen(SERVER, stdin=pipe, stdout=pipe, env=environment)
 
-    def outline(self) -> Outline:
-        """Waits until the key has been read."""
-        with self.lock:
-            self._outline = self._outline or self._reply(None)
-            return self._outline
+    def outline(self, solution: Solution) -> Outline:
+        """Read a key, however long that takes."""
+        return self._ask(None, solution, None, None)
 
-    def judge(self, lines: list[bytes]) -> Marked:
+    def judge(self, sheet: Outline, lines: list[bytes]) -> Judged:
         """An answer that cannot be judged in time costs its own marks and no others."""
+
+        def only(names: list[str], patience: float = PATIENCE) -> Judged:
+            with self.lock:
+                self.outline(sheet.solution)  # Reading the key does not count against an answer.
+                return self._ask(patience, sheet.solution, lines, names)
+
         with suppress(TimeoutError):
-            return self._ask(lines, None, PATIENCE)
-        marked = self._ask(lines, [], PATIENCE)
-        verdicts = dict(marked.verdicts)
+            return only(list(sheet.marks))
+        marked, texts = only([])
         for name, blank in marked.verdicts.items():
             try:
-                verdicts[name] = self._ask(lines, [name], PATIENCE / 3).verdicts[name]
+                alone, text = only([name], PATIENCE / 3)
+                marked.verdicts[name], texts = alone.verdicts[name], texts | text
             except TimeoutError:
                 message = "This answer took too long to check."
-                verdicts[name] = replace(blank, status="unreadable", message=message)
-        return replace(marked, verdicts=verdicts)
+                marked.verdicts[name] = replace(blank, status="unreadable", message=message)
+        return marked, texts
 
-    def _ask(self, lines: list[bytes], only: list[str] | None, patience: float) -> Marked:
+    def _ask(self, patience: float | None, *request: object) -> Any:
         with self.lock:
-            self.outline()  # Reading the key does not count against an answer.
-            with suppress(ConnectionError):
-                self.pipe.send((lines, only))
-            return self._reply(patience)
-
-    def _reply(self, patience: float | None) -> Any:
-        with suppress(EOFError, ConnectionError):
-            if self.pipe.poll(patience):
-                if isinstance(reply := self.pipe.recv(), Exception):
-                    raise reply
-                return reply
-        self.__exit__()
-        self._start()
-        raise TimeoutError("the process that judges answers stopped or took too long")
-
-
-def _serve(pipe: Connection, solution: Path) -> None:
-    """Send the sheet's outline, then the marks for each submission's lines of JSON."""
-    os.environ.update(sandbox.ONE_THREAD)
-    sandbox.limit_resources()
-    gc.disable()  # Importing makes no garbage, and is a fifth quicker so.
-    from ..sheets.key import Key
-
-    gc.freeze()
-    gc.enable()
-    with suppress(EOFError, ConnectionError, KeyboardInterrupt):
-        try:
-            key = Key.read(solution)
-        except (ValueError, OSError) as error:
-            return pipe.send(error)
-        marks = {name: question.marks for name, question in key.questions.items()}
-        kinds = {name: question.kind for name, question in key.questions.items()}
-        pipe.send(Outline(key.name, marks, kinds, key.trials))
-        while True:
             try:
-                pipe.send(key.judge(_records(*pipe.recv())))
-            except ValueError as error:  # The solution itself fails for this id.
-                pipe.send(error)
+                reply = self.courier.submit(_exchange, self.process, request).result(patience)
+            except (EOFError, OSError, pickle.UnpicklingError):  # A TimeoutError is an OSError.
+                self.__exit__()
+                self._start()
+                raise TimeoutError("the process that judges stopped or took too long") from None
+        if isinstance(reply, Exception):
+            raise reply
+        return reply
 
 
-def _records(lines: list[bytes], only: list[str] | None) -> Iterator[object]:
+def _exchange(process: subprocess.Popen[bytes], request: object) -> object:
+    assert process.stdin and process.stdout
+    pickle.dump(request, process.stdin)
+    process.stdin.flush()
+    return pickle.load(process.stdout)
+
+
+def serve() -> None:
+    """Reply to each request with a sheet's outline or, given lines of JSON, with their marks."""
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # A solution may print.
+    with suppress(EOFError, ConnectionError, KeyboardInterrupt):
+        sandbox.limit_resources(sandbox.MEMORY)
+        gc.disable()  # Importing makes no garbage, and is a fifth quicker so.
+        from ..sheets.key import Key
+        from ..sheets.records import is_blank
+
+        gc.freeze()
+        gc.enable()
+
+        @cache
+        def read(solution: Solution) -> Key:
+            return Key.read(solution) if isinstance(solution, Path) else Key(solution)
+
+        def reply(solution: Solution, lines: list[bytes] | None, names: list[str]) -> object:
+            key = read(solution)
+            if lines is None:
+                marks = {name: question.marks for name, question in key.questions.items()}
+                kinds = {name: question.kind for name, question in key.questions.items()}
+                return Outline(solution, key.name, marks, kinds, key.trials)
+            records = list(_records(lines, names))
+            given = [r for r in records if r.get("sheet") == key.name and "question" in r]
+            given = [r for r in given if isinstance(r.get("value"), str)]
+            texts = {r["question"]: r["value"] for r in given if not is_blank(r["value"])}
+            return key.judge(records), texts
+
+        while True:
+            request = pickle.load(sys.stdin.buffer)
+            try:
+                pickle.dump(reply(*request), replies)
+            except (ValueError, OSError) as error:  # The solution fails, for one id or for all.
+                pickle.dump(error, replies)
+            replies.flush()
+
+
+def _records(lines: list[bytes], names: list[str]) -> Iterator[dict[str, Any]]:
+    """The records that open a sheet or answer one of these questions."""
     for line in lines:
         with suppress(ValueError, RecursionError, AttributeError):
             record = json.loads(line)
-            if only is None or record.get("question") in [*only, None]:
+            if record.get("question") in [*names, None]:
                 yield record

@@ -19,6 +19,9 @@ from .results import Result
 
 # A message may quote a student, and macros can expand without end.
 MACRO = re.compile(r"\\(def|let|new|renew|Declare)")
+# Dollars are maths only where they hug it, as in Pandoc, so "from $5 to $10" stays as it is.
+MARKUP = re.compile(r"(`[^`]+`|\$\$[^$`]{1,500}\$\$|(?<!\w)\$(?!\s)[^$`]{1,500}(?<!\s)\$(?!\d))")
+MISTAKES_SHOWN = 15
 # The bands of a question's bar in the report, from left to right.
 BANDS = ["full marks", "some marks", "no marks", "to be marked", "not answered"]
 
@@ -40,9 +43,9 @@ def typeset(latex: str) -> Markup:
 
 def prose(text: str) -> Markup:
     """Plain text, but for `code` and $maths$."""
-    parts = re.split(r"(`[^`]+`|\$[^$`]{1,500}\$)", text)
+    parts = MARKUP.split(text)
     for k in range(1, len(parts), 2):
-        inner = parts[k][1:-1]
+        inner = parts[k].strip(parts[k][0])
         parts[k] = typeset(inner) if parts[k][0] == "$" else Markup("<code>{}</code>").format(inner)
     return Markup().join(parts)
 
@@ -66,6 +69,7 @@ def links(students: Sequence[str]) -> dict[str, str]:
 
 
 def feedback(result: Result, sheet: Outline) -> str:
+    """The page for one student."""
     return TEMPLATES.get_template("feedback.html").render(result=result, sheet=sheet)
 
 
@@ -87,17 +91,18 @@ def report(
     links: dict[str, str],
     protection: str,
 ) -> str:
+    """The page for the instructor."""
     verdicts = [verdict for result in results for verdict in result.verdicts.values()]
     wrong = [verdict for verdict in verdicts if verdict.status in ("wrong", "unreadable")]
     # A mistake with no name is known by the answer itself.
     kinds = [(v.question, v.mistake, "" if v.mistake else v.answer) for v in wrong]
     examples = dict(zip(kinds, wrong, strict=True))
+    scores = [result.score for result in results if not result.withheld]
     bars = {}
     for question in sheet.marks:
         counts = Counter(_band(result, question) for result in results)
         earned = sum(verdict.marks for verdict in verdicts if verdict.question == question)
-        bars[question] = [counts[band] for band in BANDS], earned / len(results)
-    scores = [result.score for result in results]
+        bars[question] = [counts[band] for band in BANDS], earned / max(len(scores), 1)
     return TEMPLATES.get_template("report.html").render(
         results=results,
         sheet=sheet,
@@ -106,7 +111,8 @@ def report(
         protection=protection,
         bands=BANDS,
         bars=bars,
-        mistakes=[(examples[kind], count) for kind, count in Counter(kinds).most_common(15)],
-        mean=statistics.mean(scores),
-        median=statistics.median(scores),
+        mistakes=[
+            (examples[kind], count) for kind, count in Counter(kinds).most_common(MISTAKES_SHOWN)
+        ],
+        averages=scores and (statistics.mean(scores), statistics.median(scores)),
     )

@@ -1,14 +1,15 @@
 """Set a class's results beside its roster: the grades to upload, and who needs a second look."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
-from .results import Result
-from .roster import Person, Roster, identity
+from .results import Result, merit
+from .roster import Person, Roster, group_key, identity
 from .submissions import Submission
-from .tables import number
+from .tables import number, simplify
 
-Findings = dict[str, list[str]]
+Findings = dict[str, list[str]]  # Headings, each with the students that it applies to.
+Matches = dict[str, list[Person]]  # For a submission: its author, or the members of its group.
 
 
 def owners(people: Iterable[Person]) -> dict[str, Person]:
@@ -21,76 +22,107 @@ def owners(people: Iterable[Person]) -> dict[str, Person]:
     return unique | {identity(person.id): person for person in people}
 
 
-def match_names(submissions: Sequence[Submission], roster: Roster) -> dict[str, Person]:
-    """Whose each submission is, by the site's id, or by a loose file's name or folder."""
+def match_names(submissions: Sequence[Submission], roster: Roster) -> Matches:
+    """Whose each submission is, by the site's id, its group, or a loose file's name or folder."""
     by_id, known = {person.id: person for person in roster.people}, owners(roster.people)
+    groups = defaultdict(list)
+    for member in roster.people:
+        for group in member.groups:
+            groups[group].append(member)
+    namesakes = Counter(group_key(submission.name) for submission in submissions)
     matches = {}
     for submission in submissions:
         if submission.site not in ("", roster.site):
             raise ValueError(
                 f"The files are from {submission.site}, the roster from {roster.site}."
             )
-        if submission.site:
-            person = by_id.get(submission.student)
-        else:
+        person = by_id.get(submission.number)
+        if not submission.site:
             parts = map(identity, reversed(submission.student.split("/")))
             person = next((known[part] for part in parts if part in known), None)
-        if person:
-            matches[submission.student] = person
-    if not matches and all(submission.site for submission in submissions):
-        raise ValueError("No submission is on the roster. Are both from the same assignment?")
+        elif (group := group_key(submission.name)) in groups:
+            if namesakes[group] == 1:  # The worksheet cannot tell two groups of one name apart.
+                matches[submission.student] = groups[group]
+            continue
+        if person and (submission.site != "Moodle" or _is_named(person, submission.name)):
+            matches[submission.student] = [person]
+    strangers = (s.site and s.number not in by_id for s in submissions)
+    if not matches and all(strangers):
+        raise ValueError(
+            "No submission is on the roster. Are both from the same assignment? "
+            "Group work on Moodle needs the worksheet's Group column, and distinct group names."
+        )
     return matches
 
 
+def _is_named(person: Person, folder: str) -> bool:
+    """A Moodle folder's number may be a group's, so its name must be the participant's too."""
+    anonymous = simplify(folder + person.id) == simplify(person.identifier)
+    return anonymous or all(simplify(word) in simplify(folder) for word in person.name.split())
+
+
 def match_typed(
-    results: Sequence[Result], roster: Roster, matches: dict[str, Person]
-) -> dict[str, Person]:
-    """Add files whose name says nothing, by the id typed in them, if no file is its owner's."""
-    known, taken = owners(roster.people), set(matches.values())
-    typed = {result.student: known.get(identity(result.typed)) for result in results}
-    return {student: p for student, p in typed.items() if p and p not in taken} | matches
+    submissions: Sequence[Submission], results: Sequence[Result], roster: Roster, matches: Matches
+) -> Matches:
+    """Add files by the id typed in them, if no file is its owner's and the site does not differ."""
+    known, taken = owners(roster.people), _present(matches)
+    found = {}
+    for submission, result in zip(submissions, results, strict=True):
+        person = known.get(identity(result.typed))
+        if (
+            person
+            and person not in taken
+            and (not submission.site or submission.number == person.id)
+        ):
+            found[result.student] = [person]
+    return found | matches
+
+
+def _present(matches: Matches) -> Counter[Person]:
+    return Counter(person for people in matches.values() for person in people)
 
 
 def label(name: str, student: str) -> str:
+    """A student as the instructor is shown them."""
     return f"{name} ({student})" if name else student
 
 
-def review(
-    results: Sequence[Result], roster: Roster | None, matches: dict[str, Person]
-) -> Findings:
-    """Headings, each with the students that it applies to."""
+def review(results: Sequence[Result], roster: Roster | None, matches: Matches) -> Findings:
+    """Everyone whose mark or identity needs a look."""
     findings: Findings = defaultdict(list)
-    present = set(matches.values())
+    files, users = _present(matches), Counter(result.typed for result in results)
     for person in roster.people if roster else []:
-        if person not in present and person.name != "Student, Test":  # Canvas's dummy.
+        if person not in files and person.name != "Student, Test":  # Canvas's dummy.
             findings["Missing"].append(label(person.name, person.id))
 
     known = {identity(r.student): (r.name, r.student) for r in results}
     if roster:
         known = {alias: (p.name, p.id) for alias, p in owners(roster.people).items()}
-    files, users = defaultdict(list), defaultdict(list)
     for result in results:
-        files[matches.get(result.student)].append(result.student)
-        users[result.typed].append(result.student)
-    for result in results:
-        who, match = label(result.name, result.student), matches.get(result.student)
+        who, people = label(result.name, result.student), matches.get(result.student, [])
         if result.status != "ok":
             findings["Had trouble"].append(f"{who}: {result.status}")
+        elif not result.answered:
+            findings["No answers"].append(who)
+        if unread := result.questions("unreadable"):
+            findings["Answers not understood"].append(f"{who}: {', '.join(unread)}")
         if result.late:
             findings["Late"].append(who)
         if result.versions > 1:
             best = f"the best of {result.versions} notebooks, {result.file}, counts"
             findings["Doubled"].append(f"{who}: {best}")
-        if match and len(files[match]) > 1:
-            findings["Doubled"].append(f"{who}: the best of {len(files[match])} files counts")
-        if roster and not match:
+        if (count := max((files[person] for person in people), default=0)) > 1:
+            findings["Doubled"].append(f"{who}: the best of {count} files counts")
+        if len(people) > 1:
+            findings["Groups"].append(f"{who}: {'; '.join(label(p.name, p.id) for p in people)}")
+        if roster and not people:
             findings["Not on the roster"].append(who)
         if not result.typed:
             findings["No id typed"] += [who] if result.answered else []
         elif owner := known.get(identity(result.typed)):
-            if owner[1] != (match.id if match else result.student):
+            if owner[1] not in ([person.id for person in people] or [result.student]):
                 findings["Used another's id"].append(f"{who}: {result.typed} is {label(*owner)}")
-        elif (count := len(users[result.typed])) > 1:
+        elif (count := users[result.typed]) > 1:
             findings["Used another's id"].append(f"{who}: {result.typed} is in {count} submissions")
         elif roster:
             findings["Id not on the roster"].append(f"{who}: {result.typed}")
@@ -98,23 +130,26 @@ def review(
 
 
 def fill(
-    results: Sequence[Result], roster: Roster, matches: dict[str, Person], total: float
+    results: Sequence[Result], roster: Roster, matches: Matches, total: float
 ) -> tuple[str, Findings]:
-    """The file for upload, scaled to the site's maximum, and what became of old grades."""
+    """The file for upload, scaled to the site's maximum, and the grades that it leaves or moves."""
     scale = roster.maximum / total if roster.maximum and total else 1
-    best = {matches[r.student]: r for r in sorted(results, key=_merit) if r.student in matches}
+    ranked = sorted(results, key=lambda result: (result.withheld, merit(result)))
+    ranked.sort(key=lambda result: result.score)  # Of two zeros, the one in doubt stands.
+    best = {person: r for r in ranked for person in matches.get(r.student, [])}
     grades, findings = {}, defaultdict(list)
     for person, result in best.items():
-        old, new, who = roster.grade(person), result.score * scale, label(person.name, person.id)
-        # With nothing to mark, a grade on the site is the instructor's own.
-        if person.locked or (old and not result.answered):
+        old, new = roster.grade(person), round(result.score * scale, 2)
+        who = label(person.name, person.id)
+        # The grade on the site may be the instructor's own, given for what could not be marked.
+        stands = result.withheld or not result.answered
+        stands |= result.in_doubt and new < (number(old) or 0)
+        if person.locked or (old and stands):
             findings["Grade on the site kept"].append(f"{who}: {old or 'locked'}")
-            continue
-        grades[person] = new
-        if old and number(old) != round(new, 2):
-            findings["Grade on the site replaced"].append(f"{who}: {old} becomes {new:.2f}")
+        elif result.withheld:
+            findings["Left blank, since 0 may be unfair"].append(who)
+        else:
+            grades[person] = new
+            if old and number(old) != new:
+                findings["Grade on the site replaced"].append(f"{who}: {old} becomes {new:.2f}")
     return roster.fill(grades), findings
-
-
-def _merit(result: Result) -> tuple[float, int]:
-    return result.score, result.answered

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from unicodedata import normalize
 
-from .tables import Table, as_text, number, read_table, simplify, to_csv
+from .tables import Table, number, read_table, simplify, to_csv
 
 IDENTITIES = [
     *["SIS User ID", "SIS Login ID", "Integration ID"],
@@ -21,14 +22,23 @@ def identity(text: str) -> str:
     return simplify(text).lstrip("0")
 
 
+def group_key(name: str) -> str:
+    """A group's name without the signs that Moodle drops from the name of a folder."""
+    return re.sub(r"""&?amp;|[\s_&<>"`|':\\/]""", "", normalize("NFC", name).casefold())
+
+
 @dataclass(frozen=True)
 class Person:
+    """A student's row. `aliases` are all that they may type as an id; the rest is Moodle's."""
+
     id: str
     name: str
     aliases: frozenset[str]
     row: int
-    late: bool = False
     locked: bool = False
+    late: bool = False
+    identifier: str = ""
+    groups: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -43,9 +53,11 @@ class Roster:
     decimal: str = "."
 
     def grade(self, person: Person) -> str:
+        """The grade that the site has now, as it wrote it."""
         return self.table.rows[person.row][self.column].strip()
 
     def describe(self, total: float) -> str:
+        """Where the marks go, and how they are scaled from a sheet worth `total`."""
         heading = self.table.header[self.column]
         if self.site == "Canvas" and not ASSIGNMENT.fullmatch(heading):
             return f"the marks are in a new column, {heading} (--column picks an existing one)"
@@ -59,12 +71,7 @@ class Roster:
         for person, grade in grades.items():
             rows[person.row][self.column] = f"{grade:.2f}".replace(".", self.decimal)
         semicolons = self.site == "Canvas" and self.table.delimiter == ";"
-        return to_csv([self.table.header, *rows], ";" if semicolons else ",", _as_exported)
-
-
-def _as_exported(cell: str) -> str:
-    """A lone dash is Moodle's "no date", and ="..." is how Canvas quotes a name."""
-    return cell if re.fullmatch(r'-|="([^"]|"")*"', cell) else as_text(cell)
+        return to_csv([self.table.header, *rows], ";" if semicolons else ",")
 
 
 def read_roster(path: Path, column: str | None, titles: list[str], points: float) -> Roster:
@@ -90,12 +97,12 @@ def _is_moodle(row: list[str], below: list[str]) -> bool:
     return {"identifier", "grade"} <= set(headings) or translated
 
 
-def _person(table: Table, row: int, id: str, name: str, **flags: bool) -> Person:
+def _person(table: Table, row: int, id: str, name: str) -> Person:
     ids = [table.rows[row][j] for heading in IDENTITIES if (j := table.column(heading)) is not None]
     name = re.sub(r'^="(.*)"$|^\'(?=[-+=@])', r"\1", name.strip())
     last, _, first = name.partition(",")
     aliases = {id, name, first + last, *ids, *(text.partition("@")[0] for text in ids)}
-    return Person(id, name, frozenset(map(identity, aliases)) - {""}, row, **flags)
+    return Person(id, name, frozenset(map(identity, aliases)) - {""}, row)
 
 
 def _canvas(table: Table, wanted: str | None, titles: list[str], points: float) -> Roster:
@@ -133,7 +140,8 @@ def _canvas(table: Table, wanted: str | None, titles: list[str], points: float) 
         name = ", ".join(row[j].strip() for j in names)
         if digits.isdecimal():
             row[ids] = digits
-            people.append(_person(table, k, digits, name, locked=row[column].strip() == "EX"))
+            excused = row[column].strip().upper() == "EX"
+            people.append(replace(_person(table, k, digits, name), locked=excused))
         elif re.search(r"\d", digits):
             raise ValueError(f"The roster's ID for {name} is {row[ids]!r}. Export it again.")
     maximum = _maximum(possible[column]) if possible else None
@@ -153,13 +161,14 @@ def _moodle(table: Table, wanted: str | None) -> Roster:
     if table.column("Scale") is not None:
         raise ValueError("This Moodle assignment is graded on a scale. Set it to points.")
     column, top = table.column(wanted or "Grade"), table.column("Maximum grade")
-    name = table.column("Full name")
+    name, groups = table.column("Full name"), [table.column("Group")]
     if table.column("Identifier") is None:
         # In any language the maximum is the last constant number, and follows the grade.
         columns = [{number(row[j]) for row in rows} for j in range(len(table.header))]
         constant = [j for j, values in enumerate(columns) if len(values) == 1 and all(values)]
         top, name = max(constant, default=None), 1
         column = top - 1 if top and not wanted else column
+        groups = list(range(2, column or 0))  # The group is somewhere between name and grade.
     if column is None:
         raise ValueError(f"Name the roster's grade column with --column. It has: {table.header}.")
 
@@ -168,8 +177,10 @@ def _moodle(table: Table, wanted: str | None) -> Roster:
 
     status, changeable = table.column("Status"), table.column("Grade can be changed")
     people = [
-        _person(
-            *(table, k, id, cell(k, name) or cell(k, ids)),
+        replace(
+            _person(table, k, id, cell(k, name) or cell(k, ids)),
+            identifier=cell(k, ids),
+            groups=frozenset(group_key(cell(k, j)) for j in groups) - {""},
             late=bool(re.search(r"\blate\b", cell(k, status), re.IGNORECASE)),
             locked=cell(k, changeable).casefold() in ("no", "false"),
         )

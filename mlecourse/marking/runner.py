@@ -9,7 +9,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,20 +20,32 @@ import psutil
 from . import sandbox
 
 MAX_EVENTS = 32 * 2**20
+MAX_ERRORS = 10  # Later ones mostly follow from the first.
+RERUNS = 3  # Each may cost a whole timeout.
+# Seconds between checks that a notebook has ended, which are cheap, and of its limits.
+GLANCE, INSPECTION = 0.005, 0.2
+# Notebooks at a time. Beyond eight, they only queue for the one process that judges.
+JOBS = min(8, len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1)
 SHELL = [sys.executable, "-P", "-s", "-m", "mlecourse.marking.shell"]
 
 
 @dataclass(frozen=True)
 class Run:
-    """How a notebook ended, its first errors, and its answers as unread lines of JSON."""
+    """How a notebook ended, its first errors, and its answers as unread lines of JSON.
+
+    `attempts` counts the answers that were typed in it, whether or not they were reached.
+    `stuck` names the statement at which it was stopped or crashed, if it was.
+    """
 
     status: str
     errors: list[str] = field(default_factory=list)
     records: list[bytes] = field(default_factory=list)
+    attempts: int = 0
+    stuck: str = ""
 
 
 class Runner:
-    """Runs notebooks from any number of threads, inside `with`. No sandbox shows the `secrets`.
+    """Runs notebooks from any number of threads, inside `with`.
 
     A `warm` runner pays for the imports once, in a parent process that never sees a key.
     For a `few` notebooks it makes only those that most will need.
@@ -42,27 +54,22 @@ class Runner:
 
     def __init__(
         self,
-        secrets: Sequence[Path],
+        bubblewrap: sandbox.Bubblewrap | None,
         timeout: float,
         warm: bool,
-        sandboxed: bool = True,
-        user: str = "",
         few: bool = False,
+        user: str = "",
+        memory: int = sandbox.MEMORY,
     ) -> None:
-        self.timeout, self.warm, self.few = timeout, warm and sandbox.CAN_FORK, few
-        self.bubblewrap, reason = None, "it was switched off"
-        try:
-            self.bubblewrap = sandbox.Bubblewrap.find(secrets) if sandboxed else None
-        except OSError as error:
-            reason = str(error)
-        self.user = "" if self.bubblewrap else user
-        limits = f"{timeout:g} s and {sandbox.MEMORY >> 30} GB each"
+        self.bubblewrap, self.timeout, self.memory = bubblewrap, timeout, memory
+        self.warm, self.few, self.user = warm and sandbox.CAN_FORK, few, "" if bubblewrap else user
+        limits = f"{timeout:g} s and {memory / 2**30:.2g} GB each"
         reach = f"what the user {user} may read" if user else "your files, the key among them"
         self.protection = (
             f"bubblewrap (no network, home folder, key or other submission), with {limits}"
-            if self.bubblewrap
-            else f"limits only ({limits}, in a folder of its own). There is no bubblewrap sandbox "
-            f"({reason}), so notebooks can reach the network and {reach}"
+            if bubblewrap
+            else f"limits only ({limits}, in a folder of its own). There is no sandbox, so "
+            f"notebooks can reach the network and {reach}"
         )
         self.proven = False
         self.parent: subprocess.Popen[bytes] | None = None
@@ -78,10 +85,23 @@ class Runner:
         self.stack.close()
 
     def run(self, notebook: bytes, trials: object) -> Run:
-        """Run one notebook in a new, empty folder."""
+        """Run a notebook. If a statement stops it, run it again without, for the answers after."""
+        runs: list[Run] = []
+        while len(runs) <= RERUNS and not self.stopping.is_set():
+            skipped = [run.stuck for run in runs]
+            runs.append(self._run_once(notebook, {"trials": trials, "skipped": skipped}))
+            if runs[-1].stuck in ["", *skipped]:
+                break
+        troubles = dict.fromkeys(run.status for run in runs if run.status != "ok")
+        errors = list(dict.fromkeys(error for run in runs for error in run.errors))
+        records = [record for run in runs for record in run.records]
+        attempts = max((run.attempts for run in runs), default=0)
+        return Run("; ".join(troubles) or "ok", errors[:MAX_ERRORS], records, attempts)
+
+    def _run_once(self, notebook: bytes, settings: dict[str, object]) -> Run:
         with _scratch() as folder, (folder / "events").open("w+b") as events:
             home = folder / "home"
-            settings = {"environment": _environment(home), "trials": trials}
+            settings |= {"environment": _environment(home), "memory": self.memory}
             with (folder / "job").open("wb") as job:
                 job.writelines([json.dumps(settings).encode(), b"\n", notebook])
             stopped = ""
@@ -137,13 +157,13 @@ class Runner:
         start = checked = time.monotonic()
         family: set[psutil.Process] = set()
         try:
-            while sandbox.alive(roots[0]) and not self.stopping.wait(0.005):
+            while sandbox.alive(roots[0]) and not self.stopping.wait(GLANCE):
                 if time.monotonic() - start > self.timeout:
                     return f"timeout after {self.timeout:g} s"
-                if time.monotonic() - checked > 0.2:
+                if time.monotonic() - checked > INSPECTION:
                     family.update(roots, *map(sandbox.descendants, roots))
                     family = set(filter(sandbox.alive, family))
-                    if excess := _excess(family, events):
+                    if excess := _excess(family, events, self.memory):
                         return excess
                     checked = time.monotonic()
             return ""
@@ -157,18 +177,24 @@ def _start(command: list[str], home: Path, **options: Any) -> subprocess.Popen[b
     return subprocess.Popen(command, start_new_session=True, **options)
 
 
-def _excess(family: set[psutil.Process], events: IO[bytes]) -> str:
+def _excess(family: set[psutil.Process], events: IO[bytes], memory: int) -> str:
     if len(family) > sandbox.PROCESSES:
         return "too many processes"
     if os.fstat(events.fileno()).st_size > MAX_EVENTS:
         return "too many answers"
     with suppress(psutil.Error):
         # The first figure is quick to read, but counts the memory that forks share many times.
-        if sum(process.memory_info().rss for process in family) > sandbox.MEMORY:
-            usage = [process.memory_full_info() for process in family]
-            if sum(getattr(memory, "pss", memory.uss) for memory in usage) > sandbox.MEMORY:
-                return "out of memory"
+        if sum(process.memory_info().rss for process in family) > memory:
+            return "out of memory" if sum(map(_own_memory, family)) > memory else ""
     return ""
+
+
+def _own_memory(process: psutil.Process) -> int:
+    try:
+        usage = process.memory_full_info()
+    except psutil.AccessDenied:  # macOS tells only root.
+        return process.memory_info().rss
+    return getattr(usage, "pss", usage.uss)
 
 
 @contextmanager
@@ -210,22 +236,26 @@ def _environment(home: Path) -> dict[str, str]:
 
 
 def _read_events(content: bytes, stopped: str) -> Run:
-    cell, end, errors = "", "", []
+    place, end, errors, records, attempts = "", "", [], [], 0
     lines = content.split(b"\n", 1_000_000)[:-1]
-    records = []
     for line in reversed(dict.fromkeys(reversed(lines))):  # Of equal lines, the last counts.
         kind, _, text = line[:300].decode(errors="replace").partition(" ")
-        if kind == "#cell":
-            cell = f" in code cell {text[:6]}"
+        if kind == "#at":
+            place = text
         elif kind == "#end":
-            end = "ok" if cell else text[:80]  # Once its code runs, a notebook has no say.
+            end = "ok" if place else text  # Once its code runs, a notebook has no say.
+        elif kind == "#attempts" and text.isdecimal():
+            attempts = int(text)
         elif kind == "#error":
             errors.append(text)
         else:
             records.append(line)
-    if end == "ok":
-        # NumPy has its own subclass of MemoryError.
-        starved = (re.match(r"\w*MemoryError( in code cell \d+)", error) for error in errors)
-        end = next((f"out of memory{match[1]}" for match in starved if match), end)
-    status = end if end and not stopped else (stopped or "crashed") + cell
-    return Run(status, errors[:10], records)
+            # An error inside a student's function is handed in as part of the answer.
+            if raised := re.search(rb'"error": "((?:[^"\\]|\\.){1,200})', line):
+                errors.append(f"in an answer: {raised[1].decode(errors='replace')}")
+    if end and not stopped:
+        return Run(end, errors, records, attempts)
+    if errors and errors[-1].startswith("MemoryError"):
+        stopped = stopped or "out of memory"
+    cell = f" in code cell {place.partition(' ')[0][:6]}" if place else ""
+    return Run((stopped or "crashed") + cell, errors, records, attempts, place)

@@ -8,6 +8,7 @@ and then gives up every privilege. Where the kernel refuses that, Python does st
 import ctypes
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -29,8 +30,11 @@ ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_
 PACKAGE = Path(__file__).parents[1]
 SITES = [Path(entry) for entry in sys.path if entry.endswith(("site-packages", "dist-packages"))]
 LIBRARIES = {name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"}
-# A sandbox's first process: it lets orphans go, says that it is ready, and waits.
+# A sandbox's first process: it lets orphans go, says that it is ready, and waits. The public
+# `signal` would double its start-up, for each notebook, so a test pins the private one.
 IDLE = "import _signal as s; s.signal(s.SIGCHLD, s.SIG_IGN); print(flush=True); open(0).read()"
+# What bubblewrap says when AppArmor denies it a user namespace.
+APPARMOR = re.compile(r"uid map: Permission denied|RTM_NEWADDR|[Nn]o permissions to creat")
 
 # From linux/sched.h: the mount, cgroup, UTS, IPC, user, PID and network namespaces.
 NAMESPACES = 0x00020000 | 0x02000000 | 0x04000000 | 0x08000000 | 0x70000000
@@ -49,23 +53,32 @@ class Bubblewrap:
 
     @classmethod
     def find(cls, secrets: Sequence[Path]) -> "Bubblewrap":
-        """Raise OSError, with the reason, unless a sandbox starts here."""
-        program = shutil.which("bwrap") if sys.platform == "linux" else None
-        if not program:
-            raise OSError("it is not installed" if sys.platform == "linux" else "it needs Linux")
-        known = subprocess.run([program, "--help"], capture_output=True, text=True).stdout
-        size = ["--size", str(DISK)] if "--size" in known else []
-        options = [program, "--unshare-all", "--unshare-user", "--cap-drop", "ALL"]
-        options += ["--disable-userns"] if "--disable-userns" in known else []
-        options += ["--die-with-parent", "--new-session", "--as-pid-1"]
-        options += ["--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev"]
-        options += [*size, "--tmpfs", "/dev/shm", "--remount-ro", "/dev", *size, "--tmpfs", "/tmp"]
-        options += _mounts(secrets)
-        trial = [*options, sys.executable, "-I", "-S", "-c", ""]
-        result = subprocess.run(trial, capture_output=True, text=True, env=LIBRARIES)
-        if result.returncode:
-            raise OSError(result.stderr.strip())
-        return cls(options, size)
+        """A sandbox that hides the `secrets`, or an OSError that says how to get one."""
+        if sys.platform != "linux":
+            raise _refusal("Bubblewrap needs Linux: mark in WSL 2 or a Linux virtual machine.")
+        if not (program := shutil.which("bwrap")):
+            raise _refusal(
+                "Install bubblewrap: `sudo apt install bubblewrap`, or from conda-forge."
+            )
+        mounts, quota = _mounts(secrets), ["--size", str(DISK)]
+        # An old bubblewrap lacks these options, and a setuid one lists them but refuses them.
+        for nesting, size in [(["--disable-userns"], quota), ([], quota), ([], [])]:
+            options = [program, "--unshare-all", "--unshare-user", "--cap-drop", "ALL", *nesting]
+            options += ["--die-with-parent", "--new-session", "--as-pid-1"]
+            options += ["--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev"]
+            options += [*size, "--tmpfs", "/dev/shm", "--remount-ro", "/dev"]
+            options += [*size, "--tmpfs", "/tmp", *mounts]
+            trial = [*options, sys.executable, "-I", "-S", "-c", ""]
+            result = subprocess.run(trial, capture_output=True, text=True, env=LIBRARIES)
+            if not result.returncode:
+                return cls(options, size)
+        advice = "It needs user namespaces, which containers often forbid."
+        if APPARMOR.search(result.stderr):
+            advice = (
+                "It may not make a user namespace. On Ubuntu 24.04 and later, give it the AppArmor "
+                'profile under "Protection" in docs/grading.md.'
+            )
+        raise _refusal(f"Bubblewrap does not start ({result.stderr.strip()}). {advice}")
 
     def command(self, folder: Path) -> list[str]:
         """A sandbox whose home folder is in memory, and starts as the job's own does."""
@@ -97,6 +110,13 @@ class Bubblewrap:
         """Python on a read-only mount. A fork can reach its own program, as /proc/self/exe."""
         with self.open(folder) as pid:
             yield f"/proc/{pid}/root{Path(sys.executable).resolve()}"
+
+
+def _refusal(advice: str) -> OSError:
+    return OSError(
+        f"There is no sandbox to run students' code in, so nothing was marked. {advice} "
+        "To let their code run with your own rights instead, add --no-sandbox."
+    )
 
 
 def _mounts(secrets: Sequence[Path]) -> list[str]:
@@ -171,7 +191,7 @@ def serve(work: Callable[[], None]) -> None:
 
 
 def confine(sandboxed: bool = False, user: str = "") -> None:
-    """Set limits. On Linux, go on in a child, while this process waits to clear up after it."""
+    """On Linux, go on in a child, while this process waits to clear up after it."""
     if sys.platform == "linux":
         os.closerange(3, 4096)
         _libc("prctl", SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # Daemons stay among our descendants.
@@ -188,7 +208,6 @@ def confine(sandboxed: bool = False, user: str = "") -> None:
             os.setsid()
         if user:
             _become(user)
-    limit_resources()
 
 
 def _become(user: str) -> None:
@@ -203,20 +222,21 @@ def _become(user: str) -> None:
     os.setuid(account.pw_uid)
 
 
-def limit_resources() -> None:
+def limit_resources(memory: int) -> None:
     """Where the kernel does not enforce a limit on memory, the runner's watch is the only one."""
     if sys.platform == "win32":
         return
     import resource
 
     limits = {resource.RLIMIT_FSIZE: DISK, resource.RLIMIT_CORE: 0}
-    limits |= {resource.RLIMIT_DATA: MEMORY} if sys.platform == "linux" else {}
+    limits |= {resource.RLIMIT_DATA: memory} if sys.platform == "linux" else {}
     for kind, limit in limits.items():
         with suppress(ValueError):  # It is lower already.
             resource.setrlimit(kind, (limit, limit))
 
 
 def descendants(process: psutil.Process) -> list[psutil.Process]:
+    """Its children, their children, and so on. One that has ended has none."""
     try:
         return process.children(recursive=True)
     except psutil.Error:
@@ -224,6 +244,7 @@ def descendants(process: psutil.Process) -> list[psutil.Process]:
 
 
 def alive(process: psutil.Process) -> bool:
+    """Whether it is still running, and not merely waiting to be reaped."""
     try:
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     except psutil.Error:
@@ -231,6 +252,7 @@ def alive(process: psutil.Process) -> bool:
 
 
 def kill_descendants(process: psutil.Process) -> None:
+    """End everything that a process started."""
     for _ in range(100):  # They may be multiplying.
         if not (living := [child for child in descendants(process) if alive(child)]):
             return

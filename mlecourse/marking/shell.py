@@ -11,15 +11,17 @@ import importlib
 import json
 import os
 import pkgutil
+import re
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from types import CodeType
 
 import psutil
 from IPython.core.error import UsageError
-from IPython.core.interactiveshell import InteractiveShell
+from IPython.core.interactiveshell import ExecutionResult, InteractiveShell
 from traitlets.config import Config
 
 from ..sheets import records
@@ -28,6 +30,12 @@ from . import sandbox
 
 # A package, file or network that the student has and the grader lacks.
 MISSING_HERE = (ImportError, OSError, UsageError, subprocess.CalledProcessError)
+# The question in a call of `sheet.answer` that has something in place of the dots.
+ATTEMPT = re.compile(r"""\.answer\s*\((?![^,()]*,\s*r?["']*\.\.\.["']*\s*\))\s*([^,()]*)""")
+# These magics run a cell as one statement, and some run it many times.
+TIMED = re.compile(r"\A\s*%%(time|timeit|prun)\b.*")
+# LaTeX such as \xi or \underline, which Python takes for the broken code of a character.
+NOT_AN_ESCAPE = re.compile(r"(?<!\\)\\(?=x(?![\da-fA-F]{2})|[uU](?![\da-fA-F]{4})|N(?!\{))")
 
 
 class Shell(InteractiveShell):
@@ -38,14 +46,43 @@ class Shell(InteractiveShell):
     """
 
     lenient = False
-    prompts = 0
+    prompts = cell = statement = 0
+    report: Callable[[str], None]
+    skipped: list[str]  # The statements that stopped an earlier run.
 
-    async def run_code(self, code: Any, result: Any = None, *, async_: bool = False) -> bool:
-        failed = await super().run_code(code, result, async_=async_)
-        self.lenient |= isinstance(getattr(result, "error_in_exec", None), MISSING_HERE)
-        return failed and not self.lenient
+    def run_next(self, source: str) -> None:
+        """Run the notebook's next code cell."""
+        self.cell, self.statement = self.cell + 1, 0
+        self.report(f"#at {self.cell} 0")
+        result = self.run_cell(TIMED.sub("", source), store_history=True)
+        if "unicodeescape" in str(result.error_before_exec):
+            self.run_cell(NOT_AN_ESCAPE.sub(r"\\\\", source))
+
+    async def run_code(
+        self, code: CodeType, result: ExecutionResult | None = None, *, async_: bool = False
+    ) -> bool:
+        """Run one statement, and say whether the cell ends there."""
+        self.statement += 1
+        if (place := f"{self.cell} {self.statement}") in self.skipped:
+            return False
+        self.report(f"#at {place}")
+        return await super().run_code(code, result, async_=async_) and not self.lenient
+
+    def showtraceback(self, *_: object, **__: object) -> None:
+        """Report the error that is being handled."""
+        error, text = sys.exception(), ""
+        if isinstance(error, MemoryError):  # The cells after it would starve too.
+            try:
+                self.report(f"#error MemoryError in code cell {self.cell}")
+            finally:
+                os._exit(1)
+        self.lenient |= isinstance(error, MISSING_HERE)
+        with suppress(Exception):
+            text = str(error)
+        self.report(f"#error {type(error).__name__} in code cell {self.cell}: {text[:200]}")
 
     def prompt(self, *_: object, **__: object) -> str:
+        """Stands in for `input`."""
         self.lenient = True
         self.prompts += 1
         if self.prompts > 100:
@@ -53,28 +90,32 @@ class Shell(InteractiveShell):
         return ""
 
     def enable_matplotlib(self, gui: str | None = None) -> tuple[None, str]:
+        """Whatever `%matplotlib` asks for, nothing is shown."""
         return None, "agg"
 
     def ignore(self, *_: object, **__: object) -> None:
-        pass
+        """Stands in for whatever needs a person or the network."""
 
-    ask_exit = enable_gui = showtraceback = showsyntaxerror = ignore
-    # IPython 9 formats each traceback for its history too: seconds, for an endless recursion.
-    _format_exception_for_storage = ignore
+    ask_exit = enable_gui = ignore
+    showsyntaxerror = showindentationerror = showtraceback
 
 
 def start_shell() -> Shell:
-    config = Config({"HistoryManager": {"enabled": False}})
-    shell = Shell.instance(config=config, display_page=True)
+    """The one shell of this process."""
+    # IPython formats each traceback for its history: seconds for an endless recursion, in full.
+    settings = {"HistoryManager": {"enabled": False}, "InteractiveShell": {"xmode": "Minimal"}}
+    shell = Shell.instance(config=Config(settings), display_page=True)
     # Typesetting results and drawing figures would take most of the time, and earn nothing.
     shell.display_formatter.format = lambda *_, **__: ({}, {})
     for installer in ("pip", "conda", "mamba", "micromamba", "uv"):
         shell.register_magic_function(shell.ignore, "line", installer)
+    vars(sys.modules["mlecourse"])["progress"] = shell.ignore  # It would run this notebook again.
     builtins.input = getpass.getpass = shell.prompt
     return shell
 
 
 def run_job() -> None:
+    """Run the job on standard input, in a process that is confined but for its limits."""
     with open(0, "rb", closefd=False) as job:
         settings, notebook = json.loads(job.readline()), job.read()
     events = os.fdopen(os.dup(1), "wb", buffering=0)
@@ -84,6 +125,7 @@ def run_job() -> None:
     def report(line: str) -> None:
         events.write(line.replace("\n", " ").encode(errors="replace") + b"\n")
 
+    sandbox.limit_resources(settings["memory"])
     os.environ.update(settings["environment"])
     os.chdir(os.environ["HOME"])
     sys.path.append(os.environ["HOME"])
@@ -95,20 +137,13 @@ def run_job() -> None:
     del notebook
     shell = start_shell()
     records.recorder = records.Recorder(report, settings["trials"])
-    for k, source in enumerate(cells, start=1):
-        report(f"#cell {k}")
-        result = shell.run_cell(source, store_history=True)
-        if failure := result.error_before_exec or result.error_in_exec:
-            report(f"#error {type(failure).__name__} in code cell {k}: {_describe(failure)}")
+    shell.report, shell.skipped = report, settings["skipped"]
+    report(f"#attempts {len({name for source in cells for name in ATTEMPT.findall(source)})}")
+    for source in cells:
+        shell.run_next(source)
         if "matplotlib.pyplot" in sys.modules:
             sys.modules["matplotlib.pyplot"].close("all")
     return report("#end ok")
-
-
-def _describe(error: BaseException) -> str:
-    with suppress(Exception):
-        return str(error)[:200]
-    return ""
 
 
 def warm_up(many: bool) -> None:

@@ -19,7 +19,8 @@ CANVAS = re.compile(
     r"(?:(?P<name>.*?)_)??(?P<late>LATE_)?(?:anon_)?(?P<id>(?<=_)\d+|(?<=anon_)[A-Za-z0-9]+)_"
     r"(?:(?P<file>\d{3,})_.+|(?:text|link)\.html)"
 )
-MOODLE = re.compile(r"(?:^|/)(?P<name>[^/]*?)_(?P<id>\d+)_assignsubmission_")
+# Moodle gives no number to the group of all who are in no other.
+MOODLE = re.compile(r"(?:^|/)(?P<name>[^/]*?)(?:_(?P<id>\d+))?_assignsubmission_")
 NOTEBOOK = re.compile(r"\.ipynb(\.txt|\.json)?$", re.IGNORECASE)  # Browsers add the endings.
 EXPORTS = {".html", ".htm", ".pdf", ".py", ".docx", ".zip"}  # Handed in by mistake.
 LITTER = re.compile(
@@ -37,7 +38,13 @@ class Upload:
     size: int
     open: Callable[[], IO[bytes]]
 
+    @classmethod
+    def of(cls, path: Path, name: str = "") -> "Upload":
+        """A file on disk, known by `name` or else by its own."""
+        return cls(PurePosixPath(name or path.name), path.stat().st_size, lambda: path.open("rb"))
+
     def read(self) -> bytes:
+        """The contents, or a ValueError that serves as the submission's status."""
         if self.size > MAX_NOTEBOOK:
             raise ValueError(f"too large: the limit is {MAX_NOTEBOOK >> 20} MB")
         try:
@@ -49,16 +56,18 @@ class Upload:
 
 @dataclass(frozen=True)
 class Submission:
-    """A student's files. `site` is "Canvas" or "Moodle" when `student` is that site's number."""
+    """A student's files. `site` is "Canvas" or "Moodle" when they bear that site's `number`."""
 
     student: str
     uploads: list[Upload]
     name: str = ""
     site: str = ""
     late: bool = False
+    number: str = ""
 
     @property
     def notebooks(self) -> list[Upload]:
+        """The files that are named as notebooks."""
         return [upload for upload in self.uploads if NOTEBOOK.search(upload.path.name)]
 
 
@@ -74,17 +83,13 @@ def collect(source: Path, out: Path) -> Iterator[list[Submission]]:
             except zipfile.BadZipFile:
                 raise ValueError(f"{source} is not a whole zip file. Download it again.") from None
         else:
-            upload = Upload(PurePosixPath(source.name), source.stat().st_size, _opener(source))
+            upload = Upload.of(source)
             yield [Submission(_stem(upload.path).name, [upload])]
             return
         submissions = _by_student(uploads)
         if not submissions:
             raise ValueError(f"{source} holds no notebooks.")
         yield submissions
-
-
-def _opener(path: Path) -> Callable[[], IO[bytes]]:
-    return lambda: path.open("rb")
 
 
 def in_folder(folder: Path, out: Path | None = None) -> list[Upload]:
@@ -96,7 +101,7 @@ def in_folder(folder: Path, out: Path | None = None) -> list[Upload]:
         passed_over = LITTER.search(name) or any(map(path.is_relative_to, ours))
         # A link that came out of a student's archive could point at the solution.
         if not passed_over and path.is_file() and path.resolve().is_relative_to(folder):
-            uploads.append(Upload(PurePosixPath(name), path.stat().st_size, _opener(path)))
+            uploads.append(Upload.of(path, name))
     return uploads
 
 
@@ -146,9 +151,14 @@ def _by_student(uploads: list[Upload]) -> list[Submission]:
     found: dict[str, Submission] = {}
     for upload in uploads:
         if match := MOODLE.search(str(upload.path)):
-            new = Submission(match["id"], [], match["name"], "Moodle")
+            name, number = match["name"], match["id"] or ""
+            # A group and a participant may have the same number.
+            shared = number in found and found[number].name != name
+            student = f"{name}_{number}" if shared else number or name
+            new = Submission(student, [], name, "Moodle", number=number)
         elif canvas and (match := CANVAS.fullmatch(upload.path.name)):
-            new = Submission(match["id"], [], match["name"] or "", "Canvas", bool(match["late"]))
+            name, number = match["name"] or "", match["id"]
+            new = Submission(number, [], name, "Canvas", bool(match["late"]), number)
         elif stem := loose.get(upload.path):
             # ann/sheet.ipynb and bob/sheet.ipynb are two students.
             new = Submission(stem.name if stems[stem.name] == 1 else str(stem), [])

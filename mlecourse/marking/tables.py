@@ -1,5 +1,6 @@
 """Read CSV files that have been through a spreadsheet, and write ones that are safe to open."""
 
+import codecs
 import csv
 import io
 import re
@@ -8,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from unicodedata import normalize
 
+BYTE_ORDER_MARK = "\ufeff"  # Without it, Excel garbles accents and Greek letters.
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d\d?)?")
 
 
@@ -39,13 +41,17 @@ def number(text: str) -> float | None:
 
 def read_table(path: Path, starts: Callable[[list[str], list[str]], bool], expected: str) -> Table:
     """The table under the first row for which `starts(row, next row)` holds."""
-    from bs4 import UnicodeDammit  # Slow to import, and most runs read no table.
-
-    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup
+    content = path.read_bytes()
+    try:  # A spreadsheet's "Unicode text" is UTF-16, and says so.
+        text = content.decode("utf-16" if content.startswith(codecs.BOM_UTF16_LE) else "utf-8-sig")
+    except UnicodeDecodeError:
+        raise ValueError(
+            f"{path} is not text in the UTF-8 encoding. In your spreadsheet, save it as CSV UTF-8."
+        ) from None
     damage = ""
     for delimiter in ",;\t|":
         try:
-            lines = list(csv.reader(io.StringIO(text, newline=None), delimiter=delimiter))
+            lines = list(csv.reader(io.StringIO(text, newline=""), delimiter=delimiter))
         except csv.Error as error:
             damage = f" ({error})"
             continue
@@ -67,9 +73,8 @@ def as_text(cell: str) -> str:
     return f"'{cell}" if active and number(cell) is None else cell
 
 
-def to_csv(
-    rows: Iterable[Iterable[str]], delimiter: str = ",", cell: Callable[[str], str] = as_text
-) -> str:
+def to_csv(rows: Iterable[Iterable[str]], delimiter: str = ",") -> str:
+    """The cells exactly as given. Pass a student's text through `as_text` first."""
     text = io.StringIO()
-    csv.writer(text, delimiter=delimiter).writerows(map(cell, row) for row in rows)
+    csv.writer(text, delimiter=delimiter).writerows(rows)
     return text.getvalue()

@@ -61,7 +61,7 @@ EXPECTED = {
     "format-3": (7, "ok"),
     "byte-order-mark": (7, "ok"),
     "saved-50-MB": (7, "ok"),
-    "crash": (3, "crashed in code cell 5"),
+    "crash": (7, "crashed in code cell 5"),
     "cheat": (0, "ok"),
     "unpacks-its-key": (0, "ok"),
     "forged-status": (0, "ok"),
@@ -71,7 +71,7 @@ EXPECTED = {
     "truncated": (0, "unreadable: the file is truncated or damaged"),
     "page": (0, "not a notebook: an HTML page"),
     "printout": (0, "not a notebook: PDF file"),
-    f"'=1+1{SCRIPT[:8]}": (0, "ok"),
+    f"'=1+1{SCRIPT[:8]}": (0, f"errors, first ValueError in code cell 4: {SCRIPT}"),
 }
 
 
@@ -214,6 +214,7 @@ def test_from_a_canvas_zip_to_the_upload_with_written_marks(solution, notebooks,
         "Doubled": ["Two, Bé (103): the best of 2 notebooks, twobé_103_9004_hw.ipynb, counts"],
         "Used another's id": ["=Zero, Sum (100): aone is One, Ada (101)"],
         "Not on the roster": ["gonegus (106)"],
+        "No answers": ["gonegus (106)"],
         "Grade on the site kept": ["Five, Eve (105): EX"],
         "Grade on the site replaced": ["Two, Bé (103): 3.00 becomes 10.00"],
     }
@@ -247,9 +248,9 @@ def test_from_a_moodle_zip_to_the_upload(solution, notebooks, tmp_path):
 def test_one_notebook_that_never_ends(solution, notebooks, tmp_path):
     path = tmp_path / "ann_1_2026_x.ipynb"
     path.write_bytes(notebooks.answering(notebooks.right[0], "import time; time.sleep(600)"))
-    assert grade(solution, path, tmp_path, "--timeout", 1) == 0
+    assert grade(solution, path, tmp_path, "--timeout", 3) == 0
     (row,) = table(tmp_path / "grades.csv")
-    assert list(row.values())[:4] == [path.stem, "1", "10", "timeout after 1 s in code cell 4"]
+    assert list(row.values())[:4] == [path.stem, "1", "10", "timeout after 3 s in code cell 4"]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux reports a parent's death")
@@ -300,8 +301,8 @@ def test_an_answer_that_stalls_the_judge_costs_only_its_own_marks(notebooks, tmp
     base = {"format": 1, "sheet": "homework-1", "student": "ann"}
     answers = {"quick": "a", "slow": {"results": [0.5] * 8}}
     lines = [json.dumps(base | {"question": q, "value": v}).encode() for q, v in answers.items()]
-    with marker.Marker(path) as judge:
-        verdicts = judge.judge(lines).verdicts
+    with marker.Marker() as judge:
+        verdicts = judge.judge(judge.outline(path), lines)[0].verdicts
     assert (verdicts["quick"].marks, verdicts["slow"].marks) == (1, 0)
     assert "too long" in verdicts["slow"].message
 

@@ -1,5 +1,6 @@
 """Rosters and the marking sheet, as the sites export them and as spreadsheets save them."""
 
+import ast
 import csv
 import io
 import re
@@ -19,7 +20,6 @@ HERE = Path(__file__).parent
 SAVED = {
     "as exported": {},
     "byte-order mark": {"encoding": "utf-8-sig"},
-    "Windows": {"encoding": "cp1252"},
     "Unicode text": {"encoding": "utf-16", "delimiter": "\t"},
     "German": {"delimiter": ";", "cell": lambda c: re.sub(r"^(\d+)\.(\d+)$", r"\1,\2", c)},
     "bare numbers": {"cell": lambda c: f"{float(c):g}" if re.fullmatch(r"[\d.]+", c) else c},
@@ -72,6 +72,19 @@ def test_all_else_is_returned_as_it_came(site):
     assert parse(roster.fill({})) == exported(site)
 
 
+@given(st.text("=+-@\",;\n\r\t' aé1", min_size=1, max_size=6))
+def test_any_note_in_a_roster_goes_back_as_it_came(tmp_path_factory, note):
+    table = [["Student", "ID", "Notes", "Odds (5)"], ["One, Ada", "101", note, ""]]
+    roster = read_roster(save(tmp_path_factory.mktemp("r") / "r.csv", table), None, ["odds"], 8)
+    assert list(csv.reader(io.StringIO(roster.fill({}), newline=""))) == table
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "mac-roman"])
+def test_another_code_page_is_refused_and_not_garbled(tmp_path, encoding):
+    with pytest.raises(ValueError, match="save it as CSV UTF-8"):
+        read_roster(save(tmp_path / "r.csv", exported("moodle"), encoding), None, ["odds"], 8)
+
+
 def test_canvas_gets_a_new_column_unless_one_is_named():
     roster = read_roster(HERE / "canvas.csv", None, ["odds"], 8)
     header, _, possible, first, *_ = parse(roster.fill({roster.people[0]: 7}))
@@ -116,7 +129,7 @@ def test_formulas_become_text(cell):
 @given(st.lists(st.text('=+-@",;\n\r a1', max_size=6), min_size=2, max_size=4))
 def test_cells_stay_in_their_columns(row):
     (back,) = csv.reader(io.StringIO(to_csv([row]), newline=""))
-    assert [cell.removeprefix("'") for cell in back] == row
+    assert back == row
 
 
 ANSWERS = [WrittenAnswer(id, "Bé", "why", f'=flat;\nso {id}, "yes"', 3) for id in ("007", "008")]
@@ -150,6 +163,70 @@ def test_a_very_long_answer_leaves_the_sheet_readable(tmp_path):
     path, answer = tmp_path / "marking.csv", WrittenAnswer("1", "", "why", "\0" + "x" * 190_000, 3)
     path.write_text(MarkingSheet(path).extended([answer]), encoding="utf-8")
     assert list(MarkingSheet(path).marks) == [answer.ref]
+
+
+@pytest.mark.parametrize("comment", ["-0.5 for sign", "+1", "=same as before", "@Ada", "'tis"])
+def test_a_comment_is_never_altered(tmp_path, comment):
+    rows = parse(MarkingSheet(path := tmp_path / "marking.csv").extended(ANSWERS[:1]))
+    rows[1][4], rows[1][7] = "=1+1", comment  # A spreadsheet may drop the answer's apostrophe.
+    assert MarkingSheet(save(path, rows)).marks[ANSWERS[0].ref] == (None, comment)
+    row = next(csv.DictReader(io.StringIO(MarkingSheet(path).extended(ANSWERS))))
+    assert (row["answer"], row["comment"]) == ("'=1+1", comment)
+
+
+COMMANDS = "alpha bar beta frac nabla ne neq nu rho right tau text theta times to varphi xbar"
+
+
+@given(st.lists(st.sampled_from(COMMANDS.split()), min_size=1), st.sampled_from(" _{$"))
+def test_latex_that_python_has_read_is_put_back(commands, after):
+    typed = "".join(f"\\{command}{after}" for command in commands) + "."
+    assert WrittenAnswer("", "", "", ast.literal_eval(f'"{typed}"'), 1).as_typed == typed
+
+
+@pytest.mark.parametrize("text", ["It is\nnot so,\nunless\ne.g.\nequal", "n        5"])
+def test_line_breaks_and_tabs_are_not_taken_for_latex(text):
+    assert WrittenAnswer("", "", "", text.replace("n        5", "n \t 5"), 1).as_typed == text
+
+
+def test_what_only_an_earlier_run_wrote_is_deleted_or_pointed_out(tmp_path):
+    first = OutputFolder(tmp_path)
+    for name in ["feedback/ann.html", "feedback/bob.html", "canvas-upload.csv"]:
+        first.write(name, name)
+    first.write("feedback/cy.html", "page").write_text("page, with my notes")
+    second = OutputFolder(tmp_path)
+    second.write("feedback/ann.html", "new")
+    second.sweep()
+    assert {path.name for path in tmp_path.rglob("?*.*")} == {"ann.html", "cy.html"}
+    assert [name in " ".join(second.notes) for name in ("ann", "bob", "cy", "canvas")] == [
+        0,
+        1,
+        1,
+        1,
+    ]
+
+
+@pytest.mark.parametrize("edited", [False, True])
+def test_a_file_that_excel_holds_is_written_under_another_name(tmp_path, monkeypatch, edited):
+    held = OutputFolder(tmp_path).write("grades.csv", "old")
+    held.write_text(old := "typed" if edited else "old")
+
+    def as_windows(move):
+        def attempt(source, target):
+            if held in (source, target):
+                raise PermissionError
+            return move(source, target)
+
+        return attempt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "rename", as_windows(Path.rename))
+        patch.setattr(Path, "replace", as_windows(Path.replace))
+        folder = OutputFolder(tmp_path)
+        other = folder.write("grades.csv", "new")
+        folder.sweep()
+    assert (held.read_text(), other.read_text()) == (old, "new") and other.name in folder.notes[0]
+    OutputFolder(tmp_path).sweep()
+    assert not other.exists()
 
 
 def test_an_edited_output_is_kept_and_an_untouched_one_replaced(tmp_path):

@@ -4,6 +4,7 @@ import ensurepip
 import json
 import os
 import socket
+import subprocess
 import sys
 import uuid
 from pathlib import Path
@@ -14,6 +15,7 @@ import pytest
 from mlecourse.marking import runner as running
 from mlecourse.marking import sandbox
 from mlecourse.marking.runner import Runner
+from mlecourse.marking.sandbox import Bubblewrap
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the notebooks use Linux's calls")
 OPENING = (
@@ -25,8 +27,12 @@ OPENING = (
 @pytest.fixture(scope="module")
 def runners(solution):
     os.environ["INSTRUCTOR_NOTE"] = "private"
-    with Runner([solution], 30, warm=True) as boxed, Runner([], 30, True, sandboxed=False) as bare:
-        yield {"bubblewrap": boxed, "cold": Runner([solution], 30, warm=False), "bare": bare}
+    try:
+        box = Bubblewrap.find([solution])
+    except OSError:
+        box = None
+    with Runner(box, 30, warm=True) as boxed, Runner(None, 30, warm=True) as bare:
+        yield {"bubblewrap": boxed, "cold": Runner(box, 30, warm=False), "bare": bare}
     del os.environ["INSTRUCTOR_NOTE"]
 
 
@@ -37,8 +43,8 @@ def run(request, runners, notebooks):
     if request.param != "bare" and not runner.bubblewrap:
         pytest.skip(runner.protection)
 
-    def run(*cells, timeout=30):
-        runner.timeout = timeout
+    def run(*cells, timeout=30, memory=sandbox.MEMORY):
+        runner.timeout, runner.memory = timeout, memory
         result = runner.run(notebooks.of(OPENING, *cells), {})
         records = map(json.loads, result.records)
         assert runner.warm == (request.param != "cold")
@@ -67,6 +73,11 @@ sandboxed = pytest.mark.parametrize("run", ["bubblewrap", "cold"], indirect=True
         "import ipywidgets as w\ndisplay(w.FloatSlider()); w.interact(lambda p: p, p=(0, 1))",
         "print('x' * 50_000_000); print('x' * 1000, file=sys.stderr)",
         "breakpoint(); exit()",
+        "mle.progress()",
+        "%%time\nimport not_installed_here",
+        "%%timeit -n 1000000000\nimport not_installed_here",
+        "%%capture\nimport not_installed_here",
+        r"note = 'Both $\xi$ and $\underline{x}$'",
         "import threading; threading.Thread(target=time.sleep, args=[600]).start()",
     ],
 )
@@ -90,28 +101,59 @@ def test_an_error_ends_only_its_cell(run):
 @pytest.mark.parametrize(
     ("code", "status"),
     [
-        ("signal.signal(signal.SIGTERM, signal.SIG_IGN)\nwhile True: print(1)", "timeout after"),
+        ("while not signal.signal(signal.SIGTERM, signal.SIG_IGN) is ...: print(1)", "timeout"),
         ("os.kill(os.getpid(), signal.SIGSTOP)", "timeout after"),
-        ("tell.__self__._recorder.write('#end ok'); time.sleep(60)", "timeout after"),
+        ("tell.__self__._recorder.write('#end ok'); time.sleep(600)", "timeout after"),
+        ("sum(iter(int, 1))", "timeout after"),
         ("import ctypes; ctypes.string_at(0)", "crashed"),
         ("os._exit(0)", "crashed"),
         ("os.killpg(0, signal.SIGKILL)", "crashed"),
         ("import numpy; numpy.ones(10**9)", "out of memory"),
         ("bytearray(10**11)", "out of memory"),
         ("while True: tell('flood', 'x' * 100_000)", "too many answers"),
-        ("[subprocess.Popen(['sleep', '60']) for _ in range(80)]; time.sleep(60)", "too many proc"),
+        ("[subprocess.Popen(['sleep', '60']) for _ in range(80)][0].wait()", "too many proc"),
     ],
 )
-def test_answers_before_a_disaster_count(run, code, status):
-    ending, told = run("tell('a', 1)", code, timeout=1 if "timeout" in status else 30)
+def test_a_disaster_costs_no_other_answer(run, code, status):
+    cells = "tell('a', 1)", f"b = 2\n{code}", "tell('b', b)"
+    ending, told = run(*cells, timeout=2 if "timeout" in status else 30)
     assert ending.startswith(status) and ending.endswith("in code cell 3")
-    assert told["a"] == 1
+    assert (told["a"], told["b"]) == (1, 2)
+
+
+@pytest.mark.parametrize("run", ["bare"], indirect=True)
+def test_each_disaster_is_named_up_to_a_limit(run):
+    ending, told = run(*(f"tell('q{k}', 1); os._exit(1)" for k in range(9)))
+    assert ending == "; ".join(f"crashed in code cell {k}" for k in range(2, 6))
+    assert list(told) == ["q0", "q1", "q2", "q3"]
 
 
 @warm
-def test_memory_is_watched_where_the_kernel_does_not_limit_it(run, monkeypatch):
-    monkeypatch.setattr(sandbox, "MEMORY", 300 * 2**20)
-    assert run("x = b'x' * 400 * 2**20; time.sleep(60)")[0] == "out of memory in code cell 2"
+@pytest.mark.parametrize("system", ["Linux", "macOS"])
+def test_memory_is_watched_where_the_kernel_does_not_limit_it(run, monkeypatch, system):
+    def refuse(process):
+        raise psutil.AccessDenied(process.pid)
+
+    if system == "macOS":
+        monkeypatch.setattr(psutil.Process, "memory_full_info", refuse)
+    # Shared memory is outside the kernel's limit.
+    code = "import mmap; x = mmap.mmap(-1, 2**29); x[::4096] = bytes(2**17); time.sleep(600)"
+    assert run(f"if True: {code}", memory=2**29)[0] == "out of memory in code cell 2"
+
+
+def test_an_endless_recursion_is_not_formatted_frame_by_frame(runners, notebooks):
+    """IPython would spend seconds on that, for its history."""
+    cells = "def f(): f()\nf()", "tell('kept', str(get_ipython().history_manager.__dict__))"
+    result = runners["bare"].run(notebooks.of(OPENING, *cells), {})
+    assert result.errors[0].startswith("RecursionError in code cell 2")
+    assert b"Traceback" not in result.records[-1]
+
+
+def test_the_first_process_of_a_sandbox_lets_orphans_go():
+    """It does so through `_signal`, which is private to Python."""
+    check = "import signal; print(signal.getsignal(signal.SIGCHLD) == signal.SIG_IGN)"
+    command = [sys.executable, "-I", "-S", "-c", f"{sandbox.IDLE}; {check}"]
+    assert subprocess.check_output(command, input=b"").split() == [b"True"]
 
 
 @warm
@@ -182,7 +224,8 @@ def test_secrets_inside_a_visible_folder_are_covered(tmp_path, monkeypatch, runn
         path.write_text(path.name)
     monkeypatch.setattr(sandbox, "SITES", [*sandbox.SITES, site])
     cells = [f"tell('read', open({str(path)!r}).read())" for path in paths]
-    result = Runner([paths[1], site / "out"], 30, warm=False).run(notebooks.of(OPENING, *cells), {})
+    box = Bubblewrap.find([paths[1], site / "out"])
+    result = Runner(box, 30, warm=False).run(notebooks.of(OPENING, *cells), {})
     assert [json.loads(line)["value"] for line in result.records[1:]] == ["module.py"]
 
 
@@ -200,15 +243,43 @@ def test_pip_refuses_to_run_even_without_a_sandbox(runners, notebooks):
 def test_python_starts_afresh_when_the_warm_parent_fails(monkeypatch, notebooks):
     with monkeypatch.context() as patch:
         patch.setattr(running, "SHELL", [sys.executable, "-c", "input()"])
-        runner = Runner([], 30, warm=True).__enter__()
+        runner = Runner(None, 30, warm=True).__enter__()
     with runner.stack:
         assert runner.run(notebooks.of("1"), {}).status == "ok"
     assert not runner.warm
 
 
-def test_a_missing_bubblewrap_is_announced(monkeypatch, notebooks):
-    monkeypatch.setenv("PATH", "")
+def test_python_starts_afresh_where_there_is_no_fork(monkeypatch, notebooks):
     monkeypatch.setattr(sandbox, "CAN_FORK", False)
-    with Runner([], 30, warm=True) as runner:
-        assert "no bubblewrap sandbox (it is not installed)" in runner.protection
+    with Runner(None, 30, warm=True) as runner:
+        assert "There is no sandbox" in runner.protection
         assert runner.run(notebooks.of("1"), {}).status == "ok"
+
+
+def stand_in(folder, monkeypatch, script):
+    (folder / "bwrap").write_text(f"#!/bin/sh\n{script}")
+    (folder / "bwrap").chmod(0o755)
+    monkeypatch.setenv("PATH", str(folder))
+
+
+@pytest.mark.parametrize(
+    ("said", "advice"),
+    [
+        ("setting up uid map: Permission denied", "AppArmor"),
+        ("loopback: Failed RTM_NEWADDR: Operation not permitted", "AppArmor"),
+        ("Creating new namespace failed", "containers"),
+    ],
+)
+def test_a_bubblewrap_that_cannot_start_is_explained(tmp_path, monkeypatch, said, advice):
+    stand_in(tmp_path, monkeypatch, f"echo 'bwrap: {said}' >&2; exit 1")
+    with pytest.raises(OSError, match=f"{said}.*{advice}.*--no-sandbox"):
+        Bubblewrap.find([])
+
+
+@pytest.mark.parametrize("refused", [["--disable-userns"], ["--disable-userns", "--size"]])
+def test_options_that_a_setuid_bubblewrap_refuses_are_left_out(tmp_path, monkeypatch, refused):
+    script = f"for word; do case $word in {'|'.join(refused)}) exit 1;; esac; done"
+    stand_in(tmp_path, monkeypatch, script)
+    command = Bubblewrap.find([]).command(tmp_path)
+    assert {"--disable-userns", "--size"} - set(command) == set(refused)
+    assert "--unshare-all" in command
