@@ -1,18 +1,16 @@
 """Makes the student copy of a sheet from its solution, once the solution has been checked."""
 
 import ast
-import hashlib
-import json
 import re
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 import nbformat
 
 from . import worked
-from .cells import Cell, read_cells
+from .cells import Cell, fingerprint, is_untouched, read_cells
 from .checks import check
 from .key import Key
 from .sheet import KINDS, pack, unpack
@@ -74,15 +72,11 @@ def _worth_keeping(content: bytes, name: str, credit: bool) -> str:
     with suppress(ValueError):
         cells = read_cells(content)
         opening = _OPENING.search("\n".join(cell.text for cell in cells))
-        if opening and _fingerprint(cells).encode() in content:
+        if opening and is_untouched(content):
             if not credit and "key" not in unpack(opening[2]):
                 return "it is a copy for credit, and without --credit the new one holds the key"
             return "" if opening[1] == name else f"it is a copy of the sheet {opening[1]!r}"
     return "it is not a blank student copy"
-
-
-def _fingerprint(cells: Sequence[Cell]) -> str:
-    return hashlib.sha256(json.dumps([(c.kind, c.text) for c in cells]).encode()).hexdigest()[:16]
 
 
 def student_copy(solution: Path, credit: bool = False) -> nbformat.NotebookNode:
@@ -96,7 +90,7 @@ def student_copy(solution: Path, credit: bool = False) -> nbformat.NotebookNode:
             for cell in cells
         ]
     kernel = {"display_name": "Python 3", "language": "python", "name": "python3"}
-    metadata = {"kernelspec": kernel, "released": _fingerprint(cells)}
+    metadata = {"kernelspec": kernel, "released": fingerprint(cells)}
     notebook = nbformat.v4.new_notebook(metadata=metadata, nbformat_minor=5)
     for k, (kind, text, pictures) in enumerate(cells, 1):
         cell = getattr(nbformat.v4, f"new_{kind}_cell")(text, id=f"cell-{k}")

@@ -95,7 +95,7 @@ def motley(tmp_path_factory, solution, notebooks):
     cheat["cells"][0]["outputs"] = [{"output_type": "stream", "text": "✓ Right. Score: 10 of 10."}]
     practice = student_copy(solution)
     unpack = """import base64
-packed = In[1].split('questions="')[1].split('"')[0]
+packed = ''.join(In[:-1]).split('questions="')[1].split('"')[0]
 if b"meaning" in base64.b64decode(packed)[::-1]: sheet.answer("meaning", "b")"""
     practice.cells.append(nbformat.v4.new_code_cell(unpack))
     folder = tmp_path_factory.mktemp("motley")
