@@ -1,38 +1,49 @@
 """Puts the terms and factors of a formula in the order in which a textbook prints them."""
 
-from typing import Any
-
 import sympy as sp
 
-from .notation import STATISTICS
+from .notation import HALF, ONE, STATISTICS
+
+terms_of, factors_of = sp.Add.make_args, sp.Mul.make_args  # a lone term is a sum of one
+
+
+def powers_of(expr: sp.Expr) -> list[tuple[sp.Expr, sp.Expr]]:
+    """The base and the exponent of each factor. The base of exp(z) is e."""
+    return [factor.as_base_exp() for factor in factors_of(expr)]
+
+
+def is_root(expr: sp.Expr) -> bool:
+    """Whether a formula is a square root."""
+    return expr.is_Pow and expr.exp == HALF
 
 
 def is_subtracted(term: sp.Expr) -> bool:
     """Whether a term is written with a minus sign in front."""
-    return not term.is_Add and sum(map(_is_negated, sp.Mul.make_args(term))) % 2 == 1
+    return not term.is_Add and sum(map(_is_negated, factors_of(term))) % 2 == 1
+
+
+def all_subtracted(expr: sp.Expr) -> bool:
+    """Whether every term is, as in -a - b."""
+    return all(map(is_subtracted, terms_of(expr)))
 
 
 def _is_negated(factor: sp.Expr) -> bool:
     if factor.is_Add:
-        return all(map(is_subtracted, factor.args))
+        return all_subtracted(factor)
     return bool(factor.is_Number and factor.is_extended_negative)
 
 
 def ordered_terms(expr: sp.Expr) -> list[sp.Expr]:
     """The terms of a sum: added before subtracted, and simple before complicated."""
-    terms = sp.Add.make_args(expr)
-
-    letters = expr.free_symbols
+    terms, letters = terms_of(expr), expr.free_symbols
     if len(terms) > 2 and len(letters) == 1 and expr.is_polynomial():
-        descending = sorted(
-            terms, key=lambda term: -sp.degree(term, *letters) if term.has(*letters) else 1
-        )
+        descending = sorted(terms, key=lambda term: -sp.degree(term, *letters))
         if not is_subtracted(descending[0]):
             return descending
-    radicals = [t for t in terms if any(f.is_Pow and f.exp == sp.S.Half for f in (t, *t.args))]
+    radicals = [t for t in terms if any(map(is_root, (t, *t.args)))]
     others_lead = len(terms) > 2 and not all(is_subtracted(t) for t in terms if t not in radicals)
 
-    def place(term: sp.Expr) -> tuple[Any, ...]:
+    def place(term: sp.Expr) -> tuple:
         rest = term.as_coeff_Mul()[1]
         last = term.is_Number and not (term == 1 and len(terms) == 2)  # 1 + x, but x + r + 1
         size = sum(not node.is_Number for node in sp.preorder_traversal(rest))
@@ -44,17 +55,17 @@ def ordered_terms(expr: sp.Expr) -> list[sp.Expr]:
 
 def fraction(expr: sp.Expr) -> tuple[list[sp.Expr], list[sp.Expr]]:
     """The factors of a product above and below the line, less its sign, under one root at most."""
-    factors = sp.Mul.make_args(expr)
+    factors = factors_of(expr)
     number = abs(sp.Mul(*(f for f in factors if f.is_Rational)))
     sides: tuple[list[sp.Expr], ...] = ([], [])
     roots: tuple[list[sp.Expr], ...] = ([], [])
     for factor in (f for f in factors if not f.is_Rational):
-        base, power = factor.args if factor.is_Pow else (factor, sp.S.One)
-        below = all(map(is_subtracted, sp.Add.make_args(power)))
+        base, power = factor.args if factor.is_Pow else (factor, ONE)
+        below = all_subtracted(power)
         power = -power if below else power
-        if power == sp.S.Half and base.is_Integer and number.q % base == 0:
+        if power == HALF and base.is_Integer and number.q % base == 0:
             number, below = number * base, True  # SymPy turns 1/√2 into √2/2
-        if power == sp.S.Half:
+        if power == HALF:
             roots[below].append(base)
         elif _is_negated(factor):
             sides[below].append(-factor)
@@ -65,12 +76,12 @@ def fraction(expr: sp.Expr) -> tuple[list[sp.Expr], list[sp.Expr]]:
     if roots[0] and not sides[1]:  # √a/√b is √(a/b), unless that puts a fraction in a fraction
         roots = (roots[0] + [sp.Pow(base, -1, evaluate=False) for base in roots[1]], [])
     for side, bases in zip(sides, roots, strict=True):
-        if inside := [f for base in bases for f in sp.Mul.make_args(base)]:
-            side.append(sp.Pow(sp.Mul(*inside, evaluate=False), sp.S.Half, evaluate=False))
+        if inside := [f for base in bases for f in factors_of(base)]:
+            side.append(sp.Pow(sp.Mul(*inside, evaluate=False), HALF, evaluate=False))
     return sorted(sides[0], key=_rank), sorted(sides[1], key=_rank)
 
 
-def _rank(factor: sp.Expr) -> tuple[Any, ...]:
+def _rank(factor: sp.Expr) -> tuple:
     """Numbers come first in a product, then letters and brackets, then sums and logarithms."""
     base = factor.base if factor.is_Pow else factor
     tests = (
@@ -78,7 +89,7 @@ def _rank(factor: sp.Expr) -> tuple[Any, ...]:
         type(base).__name__ == "Indicator",
         isinstance(base, sp.Sum | sp.Product),
         isinstance(base, sp.exp),
-        factor.is_Pow and factor.exp == sp.S.Half,
+        is_root(factor),
         base.is_Function and not isinstance(base, sp.binomial),
         base.is_Add,
         factor.is_Pow and not factor.exp.is_number,
@@ -92,7 +103,7 @@ def _rank(factor: sp.Expr) -> tuple[Any, ...]:
 
 def data_first(expr: sp.Expr) -> sp.Expr:
     """x[i] - mu for mu - x[i], where the sign makes no difference."""
-    data = [t for t in sp.Add.make_args(expr) if t.has(sp.Indexed) or str(t) in ("x", "-x")]
+    data = [t for t in terms_of(expr) if t.has(sp.Indexed) or str(t) in ("x", "-x")]
     return -expr if data and all(map(is_subtracted, data)) and len(expr.args) == 2 else expr
 
 
@@ -109,5 +120,5 @@ def over_common_divisor(expr: sp.Expr) -> sp.Expr:
     if any(fraction(term.as_coeff_Mul()[1])[1] for term in expr.args):
         return expr
     [q] = divisors
-    side = -1 if all(map(is_subtracted, expr.args)) else 1
+    side = -1 if all_subtracted(expr) else 1
     return sp.Mul(sp.Rational(side, q), side * q * expr, evaluate=False)

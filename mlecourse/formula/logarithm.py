@@ -4,6 +4,8 @@ from collections.abc import Callable
 
 import sympy as sp
 
+from .arrangement import powers_of, terms_of
+
 Sign = Callable[[sp.Expr], int | None]
 
 
@@ -13,36 +15,31 @@ def expand_log(expr: sp.Expr, sign: Sign) -> sp.Expr:
         pieces = [(-sp.oo if f == 0 else expand_log(f, sign), when) for f, when in expr.args]
         return sp.Piecewise(*pieces)
     terms, unsigned = [], []
-    for factor in sp.Mul.make_args(expr):
-        base, power = (factor.base, factor.exp) if factor.is_Pow else (factor, sp.S.One)
-        if isinstance(factor, sp.exp):
-            terms.append(factor.args[0])
-        elif side := sign(base):
-            terms.append(_times(power, _log_positive(side * base, sign)))
-        elif not power.is_Integer:  # only a positive number has such a power
-            terms.append(_times(power, _log_positive(base, sign)))
+    for base, power in powers_of(expr):
+        if (side := sign(base)) or not power.is_Integer:  # only a positive number has such a power
+            terms.append(_times(power, _log_positive((side or 1) * base, sign)))
         elif power.is_even:
             terms.append(power * sp.log(sp.Abs(base)))
         else:
-            unsigned.append((base, power))
+            unsigned.append(base**power)
     if unsigned:  # their product takes whichever sign makes the whole positive
-        product = sp.Mul(*(base**power for base, power in unsigned))
+        product = sp.Mul(*unsigned)
         side = sign(expr / product) or 1
-        if len(unsigned) == 1:
-            [(base, power)] = unsigned
-            terms.append(_times(power, _log_positive(side * base, sign)))
-        else:
+        if product.is_Mul:
             terms.append(sp.log(side * product))
+        else:
+            base, power = product.as_base_exp()
+            terms.append(_times(power, _log_positive(side * base, sign)))
     return sp.Add(*terms)
 
 
 def _times(power: sp.Expr, logarithm: sp.Expr) -> sp.Expr:
-    return sp.Add(*(power * term for term in sp.Add.make_args(logarithm)))
+    return sp.Add(*(power * term for term in terms_of(logarithm)))
 
 
 def _as_product(expr: sp.Add) -> sp.Expr:
     """1 - 1/(1 + u) as u/(1 + u): a complement loses its digits unless it is brought together."""
-    if any(f.is_Pow and f.base.is_Add and f.exp == -1 for t in expr.args for f in t.args + (t,)):
+    if any(base.is_Add and power == -1 for t in expr.args for base, power in powers_of(t)):
         hidden = {f: sp.Dummy(positive=True) for f in sp.ordered(expr.atoms(sp.exp))}
         top, bottom = expr.xreplace(hidden).as_numer_denom()
         if not top.is_Add:

@@ -5,6 +5,7 @@ import sympy as sp
 n = sp.Symbol("n", positive=True, integer=True)
 i = sp.Symbol("i", positive=True, integer=True)
 
+ZERO, HALF, ONE = sp.S.Zero, sp.S.Half, sp.S.One
 STATISTICS = ("bar", "min", "max", "median")
 
 

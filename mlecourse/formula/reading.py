@@ -7,7 +7,6 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 
 import sympy as sp
 
@@ -21,29 +20,21 @@ MAX_SUMS = 3  # one inside another
 MAX_SPECIAL = 3  # gamma, erf and their like, one inside another
 MAX_BITS = 20_000  # of an exact number; 9^9^9 would otherwise fill the memory
 MAX_ARGUMENT = 10_000  # of a factorial and its like
+MAX_NUMBER = 1e300  # floating point ends soon after
+MAX_DIVISOR, DIGITS = 10_000, 14  # a decimal that matches such a fraction to these digits is it
 
 CONSTANTS = {"pi": sp.pi, "e": sp.E, "E": sp.E, "oo": sp.oo, "inf": sp.oo}
 CONSTANTS |= {"EulerGamma": sp.EulerGamma}
 _SYMPY_NAMES = """exp log sqrt Abs sign Max Min floor ceiling sin cos tan asin acos atan sinh cosh
     tanh asinh acosh atanh erf erfc gamma loggamma digamma trigamma polygamma beta factorial
-    binomial zeta besseli besselk Eq Ne Lt Le Gt Ge And Or Not Piecewise Rational"""
-FUNCTIONS: dict[str, Callable[..., Any]] = {
+    binomial zeta cbrt besseli besselk Eq Ne Lt Le Gt Ge And Or Not Piecewise Rational"""
+FUNCTIONS: dict[str, Callable] = {
     **{name.lower(): getattr(sp, name) for name in _SYMPY_NAMES.split()},
-    "ln": sp.log,
     "log2": lambda z: sp.log(z, 2),
     "log10": lambda z: sp.log(z, 10),
     "log1p": lambda z: sp.log(1 + z),
-    "maximum": sp.Max,
-    "minimum": sp.Min,
-    "cbrt": sp.cbrt,
     "cot": lambda z: sp.cos(z) / sp.sin(z),
     "atan2": lambda y, x: sp.atan2(y, x, evaluate=False),
-    "ceil": sp.ceiling,
-    "choose": sp.binomial,
-    "lgamma": sp.loggamma,
-    "arcsin": sp.asin,
-    "arccos": sp.acos,
-    "arctan": sp.atan,
     "sech": lambda z: 1 / sp.cosh(z),
     "expit": lambda z: 1 / (1 + sp.exp(-z)),
     "logit": lambda p: sp.log(p / (1 - p)),
@@ -52,11 +43,27 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "heaviside": lambda z: (1 + sp.sign(z, evaluate=False)) / 2,
     "kroneckerdelta": lambda a, b: sp.Piecewise((1, sp.Eq(a, b)), (0, True)),
 }
+# What R, NumPy, SciPy and Stata call the same functions.
+_OTHER_NAMES = {
+    "log": "ln",
+    "max": "maximum",
+    "min": "minimum",
+    "ceiling": "ceil",
+    "binomial": "choose",
+    "loggamma": "lgamma gammaln",
+    "asin": "arcsin",
+    "acos": "arccos",
+    "atan": "arctan",
+    "expit": "invlogit inv_logit plogis logistic sigmoid",
+    "logit": "qlogis",
+    "normcdf": "pnorm",
+}
+FUNCTIONS |= {k: FUNCTIONS[name] for name, others in _OTHER_NAMES.items() for k in others.split()}
 _LOGIC = {sp.And, sp.Or, sp.Not, sp.Piecewise, FUNCTIONS["indicator"]}
-_GROWING = {"gamma", "loggamma", "lgamma", "digamma", "trigamma", "polygamma", "beta"}
-_GROWING |= {"factorial", "binomial", "choose", "zeta", "besseli", "besselk"}
-_SPECIAL = _GROWING | {"erf", "erfc", "normcdf"}
-_OPERATORS: dict[type, Callable[..., Any]] = {
+_GROWING = {sp.gamma, sp.loggamma, sp.digamma, sp.trigamma, sp.polygamma, sp.beta, sp.factorial}
+_GROWING |= {sp.binomial, sp.zeta, sp.besseli, sp.besselk}
+_SPECIAL = _GROWING | {sp.erf, sp.erfc, FUNCTIONS["normcdf"]}
+_OPERATORS: dict[type, Callable] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
@@ -76,7 +83,7 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Eq: sp.Eq,
     ast.NotEq: sp.Ne,
 }
-_AS_TYPED: dict[type, Callable[..., Any]] = {
+_AS_TYPED: dict[type, Callable] = {
     ast.Add: lambda a, b: sp.Add(a, b, evaluate=False),
     ast.Sub: lambda a, b: sp.Add(a, sp.Mul(-1, b, evaluate=False), evaluate=False),
     ast.Mult: lambda a, b: sp.Mul(a, b, evaluate=False),
@@ -92,7 +99,9 @@ class Meaningless(ValueError):
     """The typing is sound but the mathematics is not: x[i] outside a sum, 1/0, sqrt(-1)."""
 
 
-def parse(formula: Any, symbols: Mapping[str, sp.Symbol], columns: Iterable[str] = ()) -> sp.Expr:
+def parse(
+    formula: object, symbols: Mapping[str, sp.Symbol], columns: Iterable[str] = ()
+) -> sp.Expr:
     """Read text, a number or a SymPy expression, in terms of the declared `symbols`.
 
     Naming `columns` allows formulas about a sample: n, x[i], xbar, Sum(f, (i, 1, n)) and so on.
@@ -130,7 +139,7 @@ def _syntax_tree(text: str) -> ast.expr:
     for node, depth, calls, special in level:
         calls += isinstance(node, ast.Call) or isinstance(getattr(node, "op", None), ast.Pow)
         if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
-            special += spelled_out(node.func.id[1:]).lower() in _SPECIAL
+            special += FUNCTIONS.get(spelled_out(node.func.id[1:]).lower()) in _SPECIAL
         if depth > MAX_DEPTH or calls > MAX_CALLS or special > MAX_SPECIAL:
             raise ValueError(
                 f"The formula is nested too deep: the limits are {MAX_DEPTH} operations, "
@@ -143,11 +152,11 @@ def _syntax_tree(text: str) -> ast.expr:
 def _exact(number: int | float) -> sp.Rational:
     """0.1 is one tenth, and 0.333333333333333, as Python works out 1/3, is one third."""
     typed = sp.Rational(repr(number))
-    simple = typed.limit_denominator(10_000)
-    return simple if abs(simple - typed) < abs(typed) / 10**14 else typed
+    simple = typed.limit_denominator(MAX_DIVISOR)
+    return simple if abs(simple - typed) < abs(typed) / 10**DIGITS else typed
 
 
-def _as_factor(value: Any) -> Any:
+def _as_factor(value: sp.Basic) -> sp.Basic:
     """In x*(x > 0), the condition stands for its indicator."""
     return value if isinstance(value, sp.Expr) else FUNCTIONS["indicator"](value)
 
@@ -173,7 +182,8 @@ class _Reader:
     columns: tuple[str, ...]
     indices: tuple[sp.Symbol, ...] = ()  # of the sums that enclose the node being read
 
-    def read(self, node: ast.expr) -> Any:
+    def read(self, node: ast.expr) -> sp.Basic:
+        """The value of a node, or a ValueError that quotes it."""
         try:
             value = self.build(node)
             if isinstance(node, ast.Call | ast.BinOp) and getattr(value, "is_number", False):
@@ -183,7 +193,8 @@ class _Reader:
             raise ValueError(f"Cannot make sense of {text!r}: check its arguments.") from None
         return value
 
-    def build(self, node: ast.expr) -> Any:
+    def build(self, node: ast.expr) -> sp.Basic:
+        """The value of a node of a kind that is allowed."""
         read = self.read
         match node:
             case ast.Constant(bool(value)):
@@ -209,7 +220,8 @@ class _Reader:
                 return self.call(spelled_out(name[1:]), arguments)
         raise TypeError
 
-    def combine(self, op: type, a: Any, b: Any) -> Any:
+    def combine(self, op: type, a: sp.Basic, b: sp.Basic) -> sp.Basic:
+        """The result of an arithmetic or logical operator."""
         if op is ast.Mult:
             a, b = _as_factor(a), _as_factor(b)
         value = _power(a, b) if op is ast.Pow else _OPERATORS[op](a, b)
@@ -219,9 +231,11 @@ class _Reader:
         return value
 
     def column(self, name: str) -> sp.Symbol:
+        """The symbol of a column."""
         return self.symbols.get(name, sp.Symbol(name, real=True))
 
     def name(self, name: str) -> sp.Expr:
+        """What a name stands for, however it is spelled."""
         if name in self.columns:
             if self.indices:
                 return indexed(self.column(name), self.indices[-1])
@@ -243,7 +257,8 @@ class _Reader:
         guess = suggestion(name, [*self.symbols, *sample])
         raise ValueError(f"Unknown name {name!r}.{guess} The declared names are: {declared}.")
 
-    def call(self, name: str, nodes: list[ast.expr]) -> Any:
+    def call(self, name: str, nodes: list[ast.expr]) -> sp.Basic:
+        """A function of its arguments, or a summary of the sample."""
         function = name.lower()
         if self.columns and function in ("sum", "sigma", "product", "prod", "mean"):
             if name in self.symbols:
@@ -266,10 +281,9 @@ class _Reader:
                 or f" Known: {', '.join(sorted(FUNCTIONS))}."
             )
             raise ValueError(f"Unknown function {name!r}.{guess}")
-        arguments = [self.read(node) for node in nodes]
-        if function in _GROWING and any(a.is_number and abs(a) > MAX_ARGUMENT for a in arguments):
+        build, arguments = FUNCTIONS[function], [self.read(node) for node in nodes]
+        if build in _GROWING and any(a.is_number and abs(a) > MAX_ARGUMENT for a in arguments):
             raise ValueError(f"A number given to {name} is above the limit of {MAX_ARGUMENT}.")
-        build = FUNCTIONS[function]
         if build not in _LOGIC and not all(isinstance(a, sp.Expr) for a in arguments):
             raise TypeError
         # An answer stays as typed. SymPy would drop the domain of exp(log(x)), and can spend
@@ -289,6 +303,7 @@ class _Reader:
         return term if bare == term else OrderStatistic(bare, rank)
 
     def over_sample(self, function: str, nodes: list[ast.expr]) -> sp.Expr:
+        """A sum, product or mean over the observations."""
         if len(self.indices) >= MAX_SUMS:
             raise ValueError(f"Sums are nested more than {MAX_SUMS} deep.")
         match nodes:
@@ -315,5 +330,5 @@ def _check_size(number: sp.Expr) -> None:
     value = number.evalf(5)
     if value.has(sp.I):
         raise Meaningless("The formula takes the root or the logarithm of a negative number.")
-    if value.is_finite and abs(value) > 1e300:
+    if value.is_finite and abs(value) > MAX_NUMBER:
         raise ValueError("A number in the formula is too large to work with.")

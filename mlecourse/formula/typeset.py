@@ -1,8 +1,7 @@
 """Writes formulas as a textbook prints them, in LaTeX and in plain text that can be typed back."""
 
 import re
-from collections.abc import Collection, Iterable
-from typing import Any
+from collections.abc import Callable, Collection, Iterable
 
 import sympy as sp
 from sympy.core.alphabets import greeks
@@ -10,21 +9,29 @@ from sympy.printing.latex import LatexPrinter
 from sympy.printing.str import StrPrinter
 
 from .arrangement import (
+    all_subtracted,
     data_first,
     fraction,
+    is_root,
     is_subtracted,
     one_last,
     ordered_terms,
     over_common_divisor,
+    terms_of,
 )
+from .notation import HALF
 
 _SUMMARIES = {"bar": r"\bar{%s}", "median": r"\tilde{%s}", "min": "(1)", "max": "(n)"}
 _BIG = (sp.Sum, sp.Product)
+_WHOLE = sp.Symbol | sp.Indexed | sp.NumberSymbol | sp.Abs | sp.gamma  # these need no brackets
+_SHORT_EXPONENT = 7  # operations; with more, exp(...) is easier to read than a power of e
 
 
 def latex(expr: sp.Basic, names: Collection[str] = ()) -> str:
     """LaTeX for a formula. A model's `names` tell sigma2 the variance from the second σ."""
     expr = sp.sympify(expr, strict=True)
+    if "gamma" in names:
+        expr = expr.xreplace({sp.EulerGamma: sp.Symbol("gamma_E")})
     return _Latex({*names}, {s.name for s in expr.atoms(sp.Symbol)}).doprint(expr)
 
 
@@ -35,19 +42,15 @@ def listed(words: Iterable[str]) -> str:
 
 
 def plain(expr: sp.Basic) -> str:
+    """Plain text for a formula, as it would be typed."""
     return _Plain().doprint(expr)
 
 
-def _factorial_of(z: sp.Expr) -> sp.Expr | None:
-    whole = (z - 1).is_integer and z.as_coeff_Add()[0] == 1
-    return sp.factorial(z - 1, evaluate=False) if whole else None
-
-
 class _Terms:
-    """What both printers do alike."""
+    """What both printers do alike. SymPy documents `_print` and `_print_<class>` for this use."""
 
-    _print: Any
-    _relation: Any
+    _print: Callable[..., str]
+    signs: dict[str, str] = {}  # of the relations, where they are not Python's
 
     def _terms(self, terms: list[sp.Expr]) -> str:
         signed = [
@@ -61,13 +64,14 @@ class _Terms:
     def _bracketed(self, expr: sp.Expr) -> str:
         return f"({self._print(expr)})"
 
-    def _print_Add(self, expr: sp.Expr, order: Any = None) -> str:
+    def _print_Add(self, expr: sp.Expr, order: object = None) -> str:
         whole = over_common_divisor(expr)
         return self._terms(ordered_terms(expr)) if whole.is_Add else self._print(whole)
 
     def _print_Relational(self, expr: sp.Rel) -> str:
         backwards = expr.rhs.is_Indexed and not expr.lhs.has(sp.Indexed)
-        return self._relation(expr.reversed if backwards else expr)
+        expr = expr.reversed if backwards else expr
+        return f" {self.signs.get(expr.rel_op, expr.rel_op)} ".join(map(self._print, expr.args))
 
     def _print_loggamma(self, expr: sp.Expr, **power: str) -> str:
         inner = sp.gamma(expr.args[0], evaluate=False)
@@ -75,9 +79,6 @@ class _Terms:
 
 
 class _Plain(_Terms, StrPrinter):
-    def _relation(self, expr: sp.Rel) -> str:
-        return f"{self._print(expr.lhs)} {expr.rel_op} {self._print(expr.rhs)}"
-
     def _print_OrderStatistic(self, expr: sp.Expr) -> str:
         term, rank = map(self._print, expr.args)
         name = {"1": "smallest", "n": "largest"}.get(rank)
@@ -93,10 +94,10 @@ class _Plain(_Terms, StrPrinter):
             return text
         return f"{text}/{bottom[0]}" if len(bottom) == 1 else f"{text}/({'*'.join(bottom)})"
 
-    def _print_Pow(self, expr: sp.Expr, rational: bool = False) -> str:
-        if all(map(is_subtracted, sp.Add.make_args(expr.exp))):
+    def _print_Pow(self, expr: sp.Expr) -> str:
+        if all_subtracted(expr.exp):
             return self._print_Mul(expr)
-        if expr.exp == sp.S.Half:
+        if is_root(expr):
             return f"sqrt({self._print(expr.base)})"
         base, power = (
             self._bracketed(e) if re.search(r"[-+*/^]", self._print(e)) and not e.is_Function
@@ -121,6 +122,8 @@ class _Plain(_Terms, StrPrinter):
 
 
 class _Latex(_Terms, LatexPrinter):
+    signs = {"==": "=", "!=": r"\neq", "<=": r"\leq", ">=": r"\geq"}
+
     def __init__(self, declared: set[str], present: set[str]) -> None:
         super().__init__({"inv_trig_style": "full"})
         self.declared, self.names = declared, declared | present
@@ -181,15 +184,14 @@ class _Latex(_Terms, LatexPrinter):
 
     def _print_Pow(self, expr: sp.Expr) -> str:
         base, power = expr.args
-        if all(map(is_subtracted, sp.Add.make_args(power))):
+        if all_subtracted(power):
             return self._print_Mul(expr)
-        if power == sp.S.Half:
+        if power == HALF:
             return rf"\sqrt{{{self._print(base)}}}"
         if self._is_variance(base) and power.is_Integer:
             return self._print(base).replace("^{2}", f"^{{{2 * power}}}")
         text = self._print(data_first(base) if power.is_even else base)
-        bare = base.is_Symbol or base.is_Indexed or base.is_NumberSymbol or isinstance(base, sp.Abs)
-        bare = (bare and "^" not in text) or text.isdigit() or isinstance(base, sp.gamma)
+        bare = text.isdigit() or (isinstance(base, _WHOLE) and not self._is_variance(base))
         return f"{text if bare else _brackets(text)}^{{{self._exponent(power)}}}"
 
     def _exponent(self, power: sp.Expr) -> str:
@@ -202,40 +204,36 @@ class _Latex(_Terms, LatexPrinter):
             return self._print(power)
         return f"{'-' * is_subtracted(power)}{self._factors(top)}/{self._factors(bottom)}"
 
-    def _print_ExpBase(self, expr: sp.Expr, exp: Any = None) -> str:
+    def _print_ExpBase(self, expr: sp.Expr) -> str:
         z = expr.args[0]
         for bracket in (f for f in z.args if z.is_Mul and f.is_Add and data_first(f) != f):
             z = sp.Mul(-1, -bracket, z / bracket)  # -(x - μ)/σ, which SymPy holds as (μ - x)/σ
         return f"e^{{{self._exponent(z)}}}" if _is_short(expr) else rf"\exp{self._bracketed(z)}"
 
-    def _print_log(self, expr: sp.Expr, exp: Any = None) -> str:
+    def _print_log(self, expr: sp.Expr) -> str:
         z = expr.args[0]
-        bare = z.is_Symbol or z.is_Indexed or z.is_Integer or z is sp.pi
-        bare = bare or isinstance(z, sp.Abs | sp.gamma | sp.binomial)
+        bare = z.is_Integer or isinstance(z, _WHOLE | sp.binomial)
         return rf"\log {self._print(z)}" if bare else rf"\log{self._bracketed(z)}"
 
-    def _print_gamma(self, expr: sp.Expr, exp: Any = None) -> str:
+    def _print_gamma(self, expr: sp.Expr) -> str:
         z = expr.args[0]
-        if whole := _factorial_of(z):
-            return self._print(whole)
+        if z.is_integer and z.as_coeff_Add()[0] == 1:
+            return self._print(sp.factorial(z - 1, evaluate=False))
         return rf"\Gamma{_brackets(self._exponent(z))}"
 
-    def _print_polygamma(self, expr: sp.Expr, exp: Any = None) -> str:
+    def _print_polygamma(self, expr: sp.Expr) -> str:
         order, z = expr.args
         mark = "'" * order if order.is_Integer else f"^{{({self._print(order)})}}"
-        return rf"\psi{mark}{_brackets(self._exponent(z))}"
+        letter = r"\operatorname{digamma}" if "psi" in self.names else r"\psi"
+        return f"{letter}{mark}{_brackets(self._exponent(z))}"
 
-    def _print_EulerGamma(self, _: sp.Expr) -> str:
-        return r"\gamma_{E}"
-
-    def _print_Abs(self, expr: sp.Expr, exp: Any = None) -> str:
+    def _print_Abs(self, expr: sp.Expr) -> str:
         return _brackets(self._print(data_first(expr.args[0])), "||")
 
-    def _print_Max(self, expr: sp.Expr, exp: Any = None) -> str:
+    def _print_Max(self, expr: sp.Expr) -> str:
         arguments = sorted(expr.args, key=lambda a: (a.is_number, sp.default_sort_key(a)))
-        return (
-            "\\" + type(expr).__name__.lower() + _brackets(", ".join(map(self._print, arguments)))
-        )
+        inside = ", ".join(map(self._print, arguments))
+        return rf"\{type(expr).__name__.lower()}{_brackets(inside)}"
 
     _print_Min = _print_Max
 
@@ -248,12 +246,10 @@ class _Latex(_Terms, LatexPrinter):
 
     _print_Product = _print_Sum
 
-    def _print_Indicator(self, expr: sp.Expr, exp: Any = None) -> str:
+    def _print_Indicator(self, expr: sp.Expr) -> str:
         return rf"\mathbf{{1}}{self._bracketed(expr.args[0])}"
 
-    _relation = LatexPrinter._print_Relational
-
-    def _print_OrderStatistic(self, expr: sp.Expr, exp: Any = None) -> str:
+    def _print_OrderStatistic(self, expr: sp.Expr) -> str:
         term, rank = map(self._print, expr.args)
         if name := {"1": r"\min", "n": r"\max"}.get(rank):
             return rf"{name}_{{i}} {_brackets(term)}"
@@ -281,8 +277,9 @@ def _is_short(factor: sp.Expr) -> bool:
     if isinstance(factor, sp.Sum):
         return bool(factor.function.is_Indexed)
     z = factor.args[0]
-    flat = all(len(fraction(term)[1]) <= (not z.is_Add) for term in sp.Add.make_args(z))
-    return isinstance(factor, sp.exp) and flat and not z.has(sp.exp, *_BIG) and z.count_ops() < 7
+    flat = all(len(fraction(term)[1]) <= (not z.is_Add) for term in terms_of(z))
+    short = flat and not z.has(sp.exp, *_BIG) and z.count_ops() < _SHORT_EXPONENT
+    return isinstance(factor, sp.exp) and short
 
 
 def _brackets(text: str, pair: str = "()") -> str:

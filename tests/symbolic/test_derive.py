@@ -1,6 +1,7 @@
 """The seven steps: their values, their words, and how they fail."""
 
 import os
+import re
 import subprocess
 import sys
 
@@ -10,7 +11,7 @@ import sympy as sp
 from hypothesis import given
 from hypothesis import strategies as st
 from IPython.core.formatters import DisplayFormatter
-from scipy import stats
+from scipy import integrate, stats
 
 import mlecourse as mle
 from mlecourse.formula.evaluating import compute
@@ -107,7 +108,7 @@ def test_parameters_that_are_not_identified():
     steps = mle.derive(mle.Model("a*b*exp(-a*b*x)", {"a": POSITIVE, "b": POSITIVE}, POSITIVE))
     assert dict(steps.mle) == dict(steps.se) == {"a": None, "b": None}
     assert "not identified" in words(steps.mle)
-    with pytest.raises(mle.NoMLE, match="flat"):
+    with pytest.raises(mle.NoUniqueMLE, match="flat"):
         steps.evaluate([1, 2])
 
 
@@ -200,3 +201,102 @@ def test_a_sample_on_the_edge_of_the_support_takes_the_upper_bound(density, supp
     assert mle.derive(mle.Model(density, {"t": "[1, 5]"}, support)).evaluate([edge] * 2) == {"t": 5}
     with pytest.raises(mle.NoMLE):
         mle.derive(mle.Model(density, {"t": "[1, oo)"}, support)).evaluate([edge] * 2)
+
+
+@pytest.mark.parametrize(
+    ("mean", "data"),
+    [
+        ("a + b*u", {"u": [0.1] * 4}),
+        ("a*u + b*v", {"u": [1, 2, 3, 5], "v": [2, 4, 6, 10]}),
+        ("a*u + b*v", {"u": [0.1, 0.2, 0.3, 0.7], "v": [0.3, 0.6, 0.9, 2.1]}),
+        ("a*(u == 1) + b*(u != 1)", {"u": [1, 1, 1, 1]}),
+    ],
+)
+def test_collinear_columns_have_no_unique_estimate(mean, data):
+    density, params = f"exp(-(x - ({mean}))^2/2)/sqrt(2*pi)", {"a": REAL, "b": REAL}
+    steps = mle.derive(mle.Model(density, params, covariates=list(data)))
+    with pytest.raises(mle.NoUniqueMLE):
+        steps.evaluate({"x": [1, 2, 4, 3], **data})
+
+
+def test_an_unbounded_likelihood_is_not_called_a_ridge():
+    with pytest.raises(mle.NoMLE) as raised:
+        mle.derive(mle.models.normal).evaluate([2, 2, 2])
+    assert not isinstance(raised.value, mle.NoUniqueMLE)
+
+
+@pytest.mark.parametrize(
+    ("density", "support", "family"),
+    [
+        ("exp(-x/s)/(s*(1 + exp(-x/s))^2)", REAL, stats.logistic),
+        ("1/(s*(2 + exp(x/s) + exp(-x/s)))", REAL, stats.logistic),
+        ("expit(x/s)*(1 - expit(x/s))/s", REAL, stats.logistic),
+        ("2*exp(-x/s)/(s*(1 + exp(-x/s))^2)", POSITIVE, stats.halflogistic),
+        ("sech(x/(2*s))^2/(2*s)", POSITIVE, stats.halflogistic),
+    ],
+)
+def test_the_information_of_logistic_scales(density, support, family):
+    def square(x, s=1.7, h=1e-5):
+        slope = (family.logpdf(x, scale=s + h) - family.logpdf(x, scale=s - h)) / (2 * h)
+        return slope**2 * family.pdf(x, scale=s)
+
+    [found] = mle.derive(mle.Model(density, {"s": POSITIVE}, support)).information
+    expected = integrate.quad(square, max(family.support()[0], -80), 80)[0]
+    assert number(found, n=1, s=1.7) == pytest.approx(expected)
+    assert not found.has(sp.polygamma)
+
+
+def test_the_information_of_a_logistic_location():
+    model = mle.Model("exp(-(x - mu))/(1 + exp(-(x - mu)))^2", {"mu": REAL})
+    assert number(mle.derive(model).information[0], n=6) == pytest.approx(2)
+
+
+def test_a_scale_beside_a_known_shape():
+    model = mle.Model("a/b*(x/b)^(a - 1)*exp(-(x/b)^a)", {"b": POSITIVE}, POSITIVE, known={"a": 2})
+    assert mle.derive(model).evaluate([1, 7])["b"] == pytest.approx(5)
+
+
+def test_notation_is_explained_before_it_is_used():
+    params = {"a": POSITIVE, "b": POSITIVE}
+    steps = mle.derive(mle.Model("a*b*x^(a - 1)*(1 - x^a)^(b - 1)", params, "(0, 1)"))
+    for shown in (steps, steps.information, steps.se):
+        text = shown.to_latex()
+        assert text.index("digamma function") < text.index(r"\psi")
+        assert text.index("Euler's constant") < text.index(r"\gamma")
+        assert text.count("digamma function") == 1
+
+
+def test_a_letter_keeps_one_meaning():
+    density = "sqrt(w/(2*pi*v)) * exp(-w*(x - a - b*t)^2/(2*v))"
+    model = mle.Model(density, {"a": REAL, "b": REAL, "v": POSITIVE}, covariates=["t", "w"])
+    defined = re.findall(r"(S_\{\d+\}) = \\sum", mle.derive(model).to_latex())
+    assert len(defined) == len(set(defined)) > 0
+
+
+def test_a_parameter_named_psi_is_not_the_digamma_function():
+    model = mle.Model("x^(psi - 1)*exp(-x)/gamma(psi)", {"psi": POSITIVE}, POSITIVE)
+    assert r"\operatorname{digamma}(\psi)" in mle.derive(model).score.to_latex()
+
+
+def test_a_parameter_named_gamma_is_not_eulers_constant():
+    model = mle.Model("exp(-x/gamma - exp(-x/gamma))/gamma", {"gamma": POSITIVE})
+    assert r"\gamma_{E} \approx 0.5772" in mle.derive(model).information.to_latex()
+
+
+def test_the_boundary_check_is_along_the_profile():
+    assert "earlier ones at their best values" in words(mle.derive(mle.models.normal).mle)
+
+
+def test_what_is_computed_from_a_step_displays_as_a_plain_matrix():
+    doubled = 2 * mle.derive(mle.models.poisson).information
+    shown = DisplayFormatter().format(doubled)[0]
+    assert set(shown) == {"text/plain", "text/latex"}
+    assert shown["text/plain"] == "Matrix([[2*n/lambda]])"
+
+
+def test_a_students_own_formula_in_textbook_form():
+    n, k, p, x, mu = sp.symbols("n k p x mu")
+    assert repr(mle.textbook(k / p - (n - k) / (1 - p))) == "k/p - (n - k)/(1 - p)"
+    assert repr(mle.textbook(-n / (p * (p - 1)), -k / n)) == "n/(p*(1 - p)),   -k/n"
+    hessian = mle.textbook(sp.Matrix([-(x - mu) / p**2, (2 * mu - 2 * x) / (2 * p**2)]))
+    assert hessian._repr_markdown_().count(r"\frac{\mu - x}{p^{2}}") == 2

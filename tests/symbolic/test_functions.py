@@ -68,3 +68,30 @@ def test_moments_that_do_not_exist():
     assert dict(moments.estimates) == {"mu": None, "sigma": None}
     assert "does not exist" in repr(moments.moments)
     assert "alpha - 2 > 0" in repr(mle.method_of_moments(mle.models.pareto))
+
+
+@pytest.mark.parametrize(
+    ("formula", "expected"),
+    [
+        ("indicator(mu > 0)", 1),
+        ("indicator(mu > sigma)", 0),
+        ("sigma * (mu <= 2)", 2),
+        ("Piecewise((mu, sigma < 1), (-mu, True))", -1.5),
+        ("floor(mu)", 1),
+        ("ceiling(mu/sigma)", 1),
+        ("sign(mu - 2)", -1),
+        ("heaviside(mu)", 1),
+        ("max(mu, sigma)", 2),
+    ],
+)
+def test_a_function_with_steps_has_an_estimate_but_no_delta_method(formula, expected):
+    found, x = mle.invariance(mle.models.normal, formula), [-0.5, 3.5]  # mu = 1.5 and sigma = 2
+    assert found.evaluate(x) == pytest.approx(expected)
+    assert compute(found.mle, {"x": x, "n": 2}) == pytest.approx(expected)
+    assert found.se is None
+    assert "induced" in found.to_latex()
+
+
+def test_the_estimator_does_not_take_a_parameters_letter():
+    model = mle.Model("exp(-x/W)/W", {"W": "(0, oo)"}, "(0, oo)")
+    assert "T = xbar" in repr(mle.cramer_rao(model))

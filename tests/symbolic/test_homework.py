@@ -1,4 +1,4 @@
-"""Derivations of textbook exercises agree with answers worked by hand."""
+"""Derivations of textbook exercises agree with model-worked answers."""
 
 import re
 import tomllib
@@ -13,6 +13,7 @@ import mlecourse as mle
 from mlecourse.formula.evaluating import compute
 
 CASES = tomllib.loads(Path(__file__).with_name("homework.toml").read_text(encoding="utf-8"))
+IRREGULAR = [name for name, case in CASES.items() if case.get("information") == "none"]
 SAMPLES = {
     "real": [1.7, -0.4, 2.9, 0.8, -1.3, 3.6, 2.2],
     "negative": [-2.6, -0.8, 0.5, -4.1, -1.9],
@@ -39,7 +40,7 @@ def samples(case):
         yield {name: np.array(column, dtype=float) for name, column in columns.items()}
 
 
-def by_hand(case, key, data):
+def worked(case, key, data):
     values = {**case.get("known", {}), **data, "n": len(data[case.get("variable", "x")])}
     for name, formula in case[key].items():
         values[name] = float(eval(formula, dict(TOOLS), values))
@@ -56,7 +57,7 @@ def test_estimates(name):
     model = build(case)
     steps = mle.derive(model)
     for data in samples(case):
-        expected = by_hand(case, "mle", data)
+        expected = worked(case, "mle", data)
         assert steps.evaluate(data) == pytest.approx(expected)
         values = {**model.known, **data, "n": len(data[model.variable])}
         shown = {k: compute(f, values).item() for k, f in steps.mle.items() if f is not None}
@@ -70,18 +71,20 @@ def test_moments(name):
     case = CASES[name]
     moments = mle.method_of_moments(build(case))
     for data in samples(case):
-        assert moments.evaluate(data) == pytest.approx(by_hand(case, "moments", data))
+        assert moments.evaluate(data) == pytest.approx(worked(case, "moments", data))
     assert "@" not in repr(moments) + moments.to_latex()
 
 
-@pytest.mark.parametrize("name", having("information"))
+@pytest.mark.parametrize("name", [k for k in having("information") if k not in IRREGULAR])
 def test_information(name):
     case = CASES[name]
     information = mle.derive(build(case)).information
-    if case["information"] == "none":
-        assert information is None
-        return
     values = {**case["at"], **case.get("known", {}), "n": 7}
     found = information.subs({s: values[s.name] for s in information.free_symbols})
     expected = 7 * np.array(eval(case["information"], dict(TOOLS), values), dtype=float)
     assert np.array(sp.N(found), dtype=float) == pytest.approx(expected, abs=1e-9)
+
+
+@pytest.mark.parametrize("name", IRREGULAR)
+def test_no_information_where_the_theory_fails(name):
+    assert mle.derive(build(CASES[name])).information is None

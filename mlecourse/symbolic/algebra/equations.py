@@ -1,24 +1,19 @@
 """Solves equations that are linear or quadratic in some invertible function of the unknown."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import sympy as sp
 
+from ...formula.arrangement import powers_of
+from ...formula.notation import ONE
 from .simplifying import MAX_SIZE, Mask, factored, is_small, size
-from .statistics import hides, put
+from .statistics import Solution, hides, put
 
-_INVERSES: dict[type, Callable[[sp.Expr], sp.Expr]] = {
-    sp.exp: sp.log,
-    sp.log: sp.exp,
-    sp.erf: sp.erfinv,
-    sp.erfc: lambda value: sp.erfinv(1 - value),
-    sp.tanh: sp.atanh,
-    sp.sinh: sp.asinh,
-    sp.atan: sp.tan,
-    sp.tan: sp.atan,
-    sp.sin: sp.asin,
-    sp.cos: sp.acos,
-}
+# Most functions know their own inverse. These do not, or know one that NumPy lacks.
+_INVERSES = {sp.sin: sp.asin, sp.cos: sp.acos, sp.erfc: lambda value: sp.erfinv(1 - value)}
+MAX_TRIED = 3  # of a system's equations, the shortest, are tried first
+MAX_BRANCHING = 3  # with more unknowns than this, only the best way to start is followed
+MAX_SOLUTIONS = 8  # candidates that are worth checking
 
 
 def roots(expr: sp.Expr, unknown: sp.Symbol) -> list[sp.Expr]:
@@ -26,8 +21,7 @@ def roots(expr: sp.Expr, unknown: sp.Symbol) -> list[sp.Expr]:
     if hides(expr, [unknown]) or size(expr) > MAX_SIZE:
         return []
     found: list[sp.Expr] = []
-    for factor in sp.Mul.make_args(factored(expr)):
-        base, power = factor.args if factor.is_Pow else (factor, sp.S.One)
+    for base, power in powers_of(factored(expr)):
         if base.has(unknown) and not power.is_negative and not base.is_positive:
             more = _roots_of_factor(base, unknown)
             if not more and base.free_symbols != {unknown} and base.is_Add:
@@ -68,11 +62,11 @@ def _quadratic(coefficients: list[sp.Expr]) -> list[sp.Expr]:
     if len(coefficients) != 3:
         return []
     a, b, c = coefficients
-    outside, inside = sp.S.One, sp.S.One
-    for factor in sp.Mul.make_args(factored(b**2 - 4 * a * c)):
-        base, power = factor.args if factor.is_Pow and factor.exp.is_Integer else (factor, 1)
-        outside, inside = outside * base ** (power // 2), inside * base ** (power % 2)
-    radical = min(outside * _sqrt(inside), _sqrt(b**2 - 4 * a * c), key=size)
+    discriminant, outside, inside = b**2 - 4 * a * c, ONE, ONE
+    for base, power in powers_of(factored(discriminant)):
+        half = power // 2 if power.is_Integer and base is not sp.E else 0
+        outside, inside = outside * base**half, inside * base ** (power - 2 * half)
+    radical = min(outside * _sqrt(inside), _sqrt(discriminant), key=size)
     return [(-b + side * radical) / (2 * a) for side in (1, -1)]
 
 
@@ -92,9 +86,9 @@ def _undo(inner: sp.Expr, value: sp.Expr, unknown: sp.Symbol) -> list[sp.Expr]:
     """Solve inner = value, where `inner` is a function of the unknown."""
     if inner == unknown:
         return [value]
-    if inner.func in _INVERSES:
-        letter, solved = sp.Dummy(real=True), _INVERSES[inner.func](value)
-        return [r.xreplace({letter: solved}) for r in roots(inner.args[0] - letter, unknown)]
+    if inverse := _INVERSES.get(inner.func) or (hasattr(inner, "inverse") and inner.inverse()):
+        letter = sp.Dummy(real=True)
+        return [r.subs(letter, inverse(value)) for r in roots(inner.args[0] - letter, unknown)]
     if inner.is_Pow and not inner.exp.has(unknown):
         return roots(inner.base - value ** (1 / inner.exp), unknown)
     if inner.is_Pow and not inner.base.has(unknown):
@@ -126,20 +120,18 @@ def _by_substitution(expr: sp.Expr, unknown: sp.Symbol) -> list[sp.Expr]:
     return []
 
 
-def solutions(
-    equations: list[sp.Expr], unknowns: list[sp.Symbol]
-) -> Iterator[dict[sp.Symbol, sp.Expr]]:
+def solutions(equations: list[sp.Expr], unknowns: list[sp.Symbol]) -> Iterator[Solution]:
     """Candidate solutions of several equations, by solving one and substituting into the rest."""
     if not unknowns:
         yield {}
         return
     ways = [
         (max(map(size, found)) * len(found), k, j, found)
-        for k, equation in sorted(enumerate(equations), key=lambda pair: size(pair[1]))[:3]
+        for k, equation in sorted(enumerate(equations), key=lambda pair: size(pair[1]))[:MAX_TRIED]
         for j, unknown in enumerate(unknowns)
         if size(equation) < MAX_SIZE / 2 and (found := roots(equation, unknown))
     ]
-    for _, k, j, found in sorted(ways, key=lambda way: way[:3])[: 2 if len(unknowns) < 4 else 1]:
+    for _, k, j, found in sorted(ways)[: 1 if len(unknowns) > MAX_BRANCHING else 2]:
         for root in found:
             rest = [put(e, {unknowns[j]: root}) for e in equations[:k] + equations[k + 1 :]]
             for others in solutions(rest, unknowns[:j] + unknowns[j + 1 :]):

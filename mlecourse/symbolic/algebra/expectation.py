@@ -1,25 +1,32 @@
 """Expected values: from E[score] = 0 where that is enough, by integration where not."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache
+from collections.abc import Iterable, Iterator
+from functools import cache, lru_cache
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 import sympy as sp
 
+from ...formula.arrangement import factors_of
 from ...formula.evaluating import Values, compute
+from ...formula.notation import ONE, ZERO
 from ...model.model import Model
 from ...model.normalisation import guesses
 from ...model.quadrature import Quadrature, quadrature
 from .integration import NoClosedForm, expected_value
-from .simplifying import expanded, factored, size, step, tidy
-from .spot_checks import evaluate, trials
-from .statistics import ONE, Indicator, Parts, derivative, domain, log_density, point, split
+from .simplifying import added, by_size, difference, expanded, factored, tidy
+from .spot_checks import AGREEMENT, ROUNDING, Trials, trials
+from .statistics import Indicator, Parts, derivative, domain, log_density, point, split
+
+POINTS, VERDICTS = 12, 3  # parameter values tried, at most, and how many must confirm a formula
+INSIDE = 0.4  # a condition for convergence must hold by this much, or the tails are too slow
+MASS, EXACT_MASS = 1e-7, 1e-10  # error in the total probability: to be used, and to refute
+TAIL = 1e-20  # a weight below this is at the edge of what the integration sees
+CLOSE = 1e-5  # relative error of a confirmed formula: the integration gives about 1e-7
 
 
-@dataclass(frozen=True)
-class Expected:
+class Expected(NamedTuple):
     """A formula for an expectation, which holds where each of `needs` is positive."""
 
     value: sp.Expr
@@ -34,6 +41,9 @@ class Expectations:
 
     def __init__(self, model: Model) -> None:
         self.model, self.sign = model, trials(model).sign
+        walls = sp.Tuple(domain(model), *model.support.free_symbols)
+        regular = (theta for theta in model.theta if not (walls.has(theta) or theta.is_integer))
+        self._scores = {theta: derivative(log_density(model), theta) for theta in regular}
         self.of = cache(self._checked)
         self._integral = cache(self._integrate)
         self._quadrature = cache(lambda at: quadrature(model, dict(at)))
@@ -43,47 +53,48 @@ class Expectations:
         model = self.model
         more = guesses(model, 200, str(model.covariate_range))
         for at in islice(
-            (at for group in (model.examples, more) for at in group if self._suits(at, needs)), 12
+            (at for group in (model.examples, more) for at in group if self._suits(at, needs)),
+            POINTS,
         ):
             rule = self._quadrature(tuple(at.items()))
-            if abs(rule.weight.sum() - 1) < 1e-7:
+            if abs(rule.weight.sum() - 1) < MASS:
                 yield {**at, model.variable: rule.x}, rule
 
     def _suits(self, at: Values, needs: tuple[sp.Expr, ...]) -> bool:
         return self.model.allows(at) and all(
-            need.is_number or compute(need, at) > 0.4 for need in needs
+            need.is_number or compute(need, at) > INSIDE for need in needs
         )
 
     def agrees(self, term: sp.Expr, found: Expected) -> bool:
         """Whether numerical integration confirms that E[term] is as found."""
         verdicts = []
         for at, rule in self.distributions(found.needs):
-            shares = rule.weight * np.nan_to_num(evaluate(term, at), posinf=0, neginf=0)
+            shares = rule.weight * np.nan_to_num(Trials(self.model, at)(term), posinf=0, neginf=0)
             scale = np.abs(shares).sum()
-            if np.abs(shares[rule.weight < 1e-20]).sum() <= 1e-6 * scale:  # no tail was cut off
-                close = abs(shares.sum() - evaluate(found.value, at)) <= 1e-5 * scale + 1e-12
-                if close or abs(rule.weight.sum() - 1) < 1e-10:  # or mass at an end may be to blame
+            if np.abs(shares[rule.weight < TAIL]).sum() <= AGREEMENT * scale:  # no tail was cut off
+                close = (
+                    abs(shares.sum() - Trials(self.model, at)(found.value))
+                    <= CLOSE * scale + ROUNDING
+                )
+                if (
+                    close or abs(rule.weight.sum() - 1) < EXACT_MASS
+                ):  # or mass at an end may be to blame
                     verdicts.append(close)
-            if len(verdicts) == 3:
+            if len(verdicts) == VERDICTS:
                 break
         return bool(verdicts) and all(verdicts)
 
     def _checked(self, term: sp.Expr) -> Expected | None:
         if not term.has(self.model.x):
             return Expected(term)
-        for route in (
-            self._by_score,
-            self._by_integration,
-            self._by_differentiation,
-            self._by_ratio,
-        ):
+        for route in (self._by_score, self._integral, self._by_differentiation, self._by_ratio):
             try:
                 found = route(term)
             except NoClosedForm:
                 continue
             if any(np.all(trials(self.model)(need) <= 0) for need in found.needs):
                 # With several terms in the density, their infinities might cancel.
-                if route == self._by_integration and not expanded(self.model.density).is_Add:
+                if route == self._integral and not expanded(self.model.density).is_Add:
                     return DIVERGES
             elif self.agrees(term, found):
                 needs = [need for need in found.needs if self.sign(need) != 1]
@@ -91,65 +102,45 @@ class Expectations:
         return None
 
     def _by_score(self, term: sp.Expr) -> Expected:
-        return self._total(_reduced(self._parts(term), self._zeros))
-
-    def _by_integration(self, term: sp.Expr) -> Expected:
-        return self._integral(term)
+        return self._total(term, self._scores.values())
 
     def _by_differentiation(self, term: sp.Expr) -> Expected:
         """Higher moments from lower ones, since E[T·score] is the derivative of E[T]."""
-        x = self.model.x
-        degree = sp.degree(term, x) if term.is_polynomial(x) else 0
-        rows = self._zeros
-        for power in range(1, degree):
+        x, zeros = self.model.x, [*self._scores.values()]
+        for power in range(1, sp.degree(term, x) if term.is_polynomial(x) else 0):
             if not (lower := self.of(x**power)) or lower.needs or lower is DIVERGES:
                 raise NoClosedForm
-            rows = _extended(rows, self._parts(x**power - lower.value))
-            for theta, score in self._scores.items():
-                rows = _extended(rows, self._parts(x**power * score - lower.value.diff(theta)))
-        return self._total(_reduced(self._parts(term), rows))
+            zeros.append(x**power - lower.value)
+            zeros += [x**power * score - lower.value.diff(t) for t, score in self._scores.items()]
+        return self._total(term, zeros)
 
     def _by_ratio(self, term: sp.Expr) -> Expected:
         """Moments of a count for which f(x)/f(x - 1) = P/Q, since then E[Q·h] = E[(P·h)(x + 1)]."""
         x, support = self.model.x, self.model.support
         if not support.integer or support.high.is_infinite or not term.is_polynomial(x):
             raise NoClosedForm
-        top, bottom = sp.fraction(factored(sp.exp(step(log_density(self.model), x))))
-        rows: dict[sp.Expr, Parts] = {}
-        for h in (x**k for k in range(sp.degree(term, x))):
-            rows = _extended(rows, self._parts(bottom * h - (top * h).subs(x, x + 1)))
-        return self._total(_reduced(self._parts(term), rows))
-
-    @cached_property
-    def _scores(self) -> dict[sp.Symbol, sp.Expr]:
-        model = self.model
-        return {
-            theta: derivative(log_density(model), theta)
-            for theta in model.theta
-            if not sp.Tuple(domain(model), *model.support.free_symbols).has(theta)
-            and not theta.is_integer
-        }
-
-    @cached_property
-    def _zeros(self) -> dict[sp.Expr, Parts]:
-        """Formulas whose mean is zero, each filed under the hardest term that it can remove."""
-        rows: dict[sp.Expr, Parts] = {}
-        for score in self._scores.values():
-            rows = _extended(rows, self._parts(score))
-        return rows
+        top, bottom = sp.fraction(factored(sp.exp(difference(log_density(self.model), x))))
+        powers = (x**k for k in range(sp.degree(term, x)))
+        return self._total(term, (bottom * h - (top * h).subs(x, x + 1) for h in powers))
 
     def _parts(self, term: sp.Expr) -> Parts:
-        x, parts = self.model.x, {ONE: sp.S.Zero}
+        x, parts = self.model.x, [(ONE, ZERO)]
         for t, g in split(term, self.model, [x], [x]).items():
-            conditions = [f.args[0] for f in sp.Mul.make_args(t) if isinstance(f, Indicator)]
+            conditions = [f.args[0] for f in factors_of(t) if isinstance(f, Indicator)]
             points = [k for c in conditions if (k := point(c, x)) is not None]
             if points and self.model.support.integer:
                 t, g = ONE, g * (t * self.model.density).subs(x, points[0])
-            parts[t] = parts.get(t, sp.S.Zero) + g
-        return parts
+            parts.append((t, g))
+        return added(parts)
 
-    def _total(self, parts: Parts) -> Expected:
-        found = [(g, self._integral(t)) for t, g in parts.items()]
+    def _total(self, term: sp.Expr, zeros: Iterable[sp.Expr]) -> Expected:
+        """The mean of a term, once formulas with mean zero have removed its hardest parts."""
+        rows: dict[sp.Expr, Parts] = {}  # each is filed under the hardest term that it can remove
+        for zero in zeros:
+            row = _reduced(self._parts(zero), rows)
+            if hard := row.keys() - {ONE}:
+                rows[max(hard, key=by_size)] = row
+        found = [(g, self._integral(t)) for t, g in _reduced(self._parts(term), rows).items()]
         needs = tuple(need for _, e in found for need in e.needs)
         return Expected(sp.Add(*(g * e.value for g, e in found)), needs)
 
@@ -168,12 +159,4 @@ def _reduced(parts: Parts, rows: dict[sp.Expr, Parts]) -> Parts:
     return {t: g for t in parts if (g := factored(parts[t])) != 0}
 
 
-def _extended(rows: dict[sp.Expr, Parts], parts: Parts) -> dict[sp.Expr, Parts]:
-    row = _reduced(parts, rows)
-    terms = sorted(row.keys() - {ONE}, key=lambda t: (size(t), sp.default_sort_key(t)))
-    return rows | {terms[-1]: row} if terms else rows
-
-
-@lru_cache(maxsize=64)
-def expectations(model: Model) -> Expectations:
-    return Expectations(model)
+expectations = lru_cache(maxsize=64)(Expectations)

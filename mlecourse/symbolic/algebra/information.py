@@ -1,45 +1,51 @@
-"""The score, the Hessian, the information and its inverse, as formulas."""
+"""The expected information and its inverse, as formulas."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache, lru_cache
+from collections.abc import Mapping
+from functools import lru_cache
 from itertools import combinations_with_replacement
-from typing import Literal
+from typing import Literal, NamedTuple
 
-import numpy as np
 import sympy as sp
 
-from ...formula.notation import n
+from ...formula.arrangement import powers_of
+from ...formula.notation import ONE, ZERO, n
 from ...model.model import Model
 from .expectation import DIVERGES, Expected, expectations
-from .simplifying import MAX_SIZE, factored, size, tidy
-from .spot_checks import Trials, trials
-from .statistics import Indicator, Statistic, columns, derivative, log_density, statistic
-from .summation import centred, facing, summed
+from .simplifying import MAX_SIZE, factored, size
+from .spot_checks import ordinary, trials
+from .statistics import (
+    ROUGH,
+    Indicator,
+    Solution,
+    Statistic,
+    columns,
+    log_density,
+    statistic,
+    unsigned_logs,
+)
+from .summation import Total, centred, neat, summed
 
-_EMPTY = sp.ImmutableMatrix([])
+MAX_BLOCK = 3  # parameters that are inverted together; larger determinants cannot be read
+
 Obstacle = Literal["", "moving", "integer", "jump", "unknown"]
 
 
-@dataclass(frozen=True)
-class Information:
+class Information(NamedTuple):
     """The matrix for the whole sample and its inverse, or the `obstacle` to having one."""
 
-    matrix: sp.Matrix = _EMPTY
-    inverse: sp.Matrix = _EMPTY  # also if it is too long, or does not exist
-    used: tuple[tuple[sp.Expr, Expected], ...] = ()  # the expectations that went into it
-    obstacle: Obstacle = ""
+    obstacle: Obstacle
+    matrix: sp.Matrix | None = None
+    inverse: sp.Matrix | None = None  # also None if it is too long, or the matrix is `singular`
     singular: bool = False
-    raw: sp.Matrix = _EMPTY  # the matrix before it was simplified
+    used: Mapping[sp.Expr, Expected] = {}  # the expectations that went into it
+    raw: sp.Matrix | None = None  # the matrix before it was simplified
 
 
 def switches(model: Model) -> list[sp.Expr]:
     """The parts of the log-density whose formula changes as a parameter moves."""
-    kinds = (sp.Abs, sp.sign, Indicator, sp.Piecewise, sp.Max, sp.Min, sp.floor, sp.ceiling)
-    logs = {
-        f: f.args[0].args[0] for f in log_density(model).atoms(sp.log) if f.args[0].func == sp.Abs
-    }
-    return [f for f in log_density(model).xreplace(logs).atoms(*kinds) if f.has(*model.theta)]
+    logpdf = log_density(model)
+    parts = logpdf.xreplace(unsigned_logs(logpdf)).atoms(sp.Abs, Indicator, *ROUGH)
+    return [f for f in parts if f.has(*model.theta)]
 
 
 def corners(model: Model) -> bool:
@@ -48,116 +54,88 @@ def corners(model: Model) -> bool:
 
 
 @lru_cache(maxsize=64)
-def score(model: Model) -> list[sp.Expr]:
-    """The score of one observation."""
-    return [derivative(log_density(model), theta) for theta in model.theta]
+def fisher_information(score: Total) -> Information:
+    """Minus the expected Hessian, or at corners the variance of the score, which checks it."""
+    model, hessian = score.model, score.diff(score.model.theta)
+    expect, squares = expectations(model), score.share.T * score.share
+    if model.moving or any(theta.is_integer for theta in model.theta):
+        return Information("moving" if model.moving else "integer")
+    if sp.Tuple(*switches(model)).has(sp.floor, sp.ceiling):
+        return Information("unknown")
+    if corners(model) and not all(expect.agrees(slope, Expected(ZERO)) for slope in score.share):
+        return Information("jump")
 
-
-def _symmetric(model: Model, entry: Callable[[int, int], sp.Expr]) -> sp.Matrix:
-    k, once = len(model.theta), cache(entry)
-    return sp.ImmutableMatrix(k, k, lambda a, b: once(min(a, b), max(a, b)))
-
-
-@lru_cache(maxsize=64)
-def hessian(model: Model) -> sp.Matrix:
-    """The Hessian of the whole sample."""
-    return _symmetric(
-        model, lambda j, k: summed(derivative(score(model)[j], model.theta[k]), model)
+    # Term by term is how it is done by hand, but terms with no closed form may cancel in the whole.
+    found = None if corners(model) else _expected(-hessian.whole, model)
+    if not found:
+        share = squares if corners(model) else -hessian.share
+        found = _expected(share.applyfunc(lambda entry: n * statistic(neat(entry, model))), model)
+    if not found:
+        return Information("unknown")
+    raw, used = found
+    matrix = raw.applyfunc(lambda entry: neat(n * factored(entry / n), model))
+    needs = tuple(need for mean in used.values() for need in mean.needs)
+    one = matrix.xreplace({s: s.term for s in matrix.atoms(Statistic)} | {n: ONE})
+    pairs = dict.fromkeys(zip(squares, one, strict=True))
+    if not all(expect.agrees(square, Expected(entry, needs)) for square, entry in pairs):
+        return Information("unknown")
+    singular = ordinary(model).is_singular(matrix)
+    return Information(
+        "", matrix, None if singular else _inverse(matrix, model), singular, used, raw
     )
 
 
-@lru_cache(maxsize=64)
-def information(model: Model) -> Information:
-    """Minus the expected Hessian, or at corners the variance of the score, which checks it."""
-    if model.moving or any(theta.is_integer for theta in model.theta):
-        return Information(obstacle="moving" if model.moving else "integer")
-    if any(isinstance(f, sp.floor | sp.ceiling) for f in switches(model)):
-        return Information(obstacle="unknown")
-    expect, slopes = expectations(model), score(model)
-    if corners(model) and not all(expect.agrees(slope, Expected(sp.S.Zero)) for slope in slopes):
-        return Information(obstacle="jump")
-
-    def whole(j: int, k: int) -> sp.Expr:
-        square = slopes[j] * slopes[k] if corners(model) else -derivative(slopes[j], model.theta[k])
-        return n * statistic(tidy(square, facing(model)))
-
-    # Term by term is how it is done by hand, but terms with no closed form may cancel in the whole.
-    for way in [whole] if corners(model) else [lambda j, k: -hessian(model)[j, k], whole]:
-        observed, used = _symmetric(model, way), {}
-        for s in sorted(observed.atoms(Statistic), key=lambda s: (size(s.term), s.name)):
-            if s.term.has(model.x):
-                if not (mean := expect.of(s.term)) or mean is DIVERGES:
-                    break
-                used[s.term] = mean
-        else:
-            return _assembled(model, observed, used)
-    return Information(obstacle="unknown")
+def _expected(observed: sp.Matrix, model: Model) -> tuple[sp.Matrix, dict] | None:
+    """A matrix with each sum over the data replaced by its mean, and the means of the terms."""
+    used = {}
+    for term in sorted(
+        (s.term for s in observed.atoms(Statistic)), key=lambda t: (size(t), str(t))
+    ):
+        if term.has(model.x):
+            if not (mean := expectations(model).of(term)) or mean is DIVERGES:
+                return None
+            used[term] = mean
+    return observed.xreplace(
+        {statistic(t): summed(e.value, model) / n for t, e in used.items()}
+    ), used
 
 
-def _assembled(model: Model, observed: sp.Matrix, used: dict[sp.Expr, Expected]) -> Information:
-    expect, slopes = expectations(model), score(model)
-    raw = observed.xreplace({statistic(t): summed(e.value, model) / n for t, e in used.items()})
-    matrix = _symmetric(model, lambda j, k: _compact(raw[j, k], model))
-    needs = tuple(need for found in used.values() for need in found.needs)
-    for j, k in combinations_with_replacement(range(matrix.rows), 2):
-        entry = matrix[j, k].xreplace({s: s.term for s in matrix.atoms(Statistic)}).subs(n, 1)
-        if not expect.agrees(slopes[j] * slopes[k], Expected(entry, needs)):
-            return Information(obstacle="unknown")
-    inverse, singular = _inverse(matrix, model)
-    return Information(matrix, inverse, tuple(used.items()), "", singular, raw)
-
-
-def _compact(expr: sp.Expr, model: Model) -> sp.Expr:
-    return tidy(n * factored(expr / n), facing(model))
-
-
-def _inverse(matrix: sp.Matrix, model: Model) -> tuple[sp.Matrix, bool]:
-    """The inverse by cofactors, block by block, if it is short; and whether there is none."""
-    if _is_singular(matrix, model):
-        return _EMPTY, True
+def _inverse(matrix: sp.Matrix, model: Model) -> sp.Matrix | None:
+    """The inverse by cofactors, block by block, if it is short."""
     inverse = sp.zeros(matrix.rows)
     for block in matrix.connected_components():
         part = matrix.extract(block, block)
-        if len(block) > 3 or sum(map(size, part)) > MAX_SIZE:
-            return _EMPTY, False
+        if len(block) > MAX_BLOCK or sum(map(size, part)) > MAX_SIZE:
+            return None
         whole = determinant(part, model)
         for j, k in combinations_with_replacement(range(len(block)), 2):
             cofactor = (-1) ** (j + k) * determinant(part.minor_submatrix(j, k), model)
-            entry = tidy(cofactor / whole, facing(model))
-            inverse[block[j], block[k]] = inverse[block[k], block[j]] = entry
-    return inverse, False
+            inverse[block[j], block[k]] = inverse[block[k], block[j]] = neat(
+                cofactor / whole, model
+            )
+    return inverse.as_immutable()
 
 
 def determinant(matrix: sp.Matrix, model: Model) -> sp.Expr:
+    """The determinant, with sums of squares centred."""
     letters = sp.Matrix(*matrix.shape, lambda j, k: sp.Symbol(f"_{j}{k}"))
     value = letters.det("berkowitz").xreplace(dict(zip(letters, matrix, strict=True)))
-    return tidy(centred(factored(value), model), facing(model)) if matrix.rows else sp.S.One
+    return neat(centred(factored(value), model), model) if matrix.rows else ONE
 
 
-def _is_singular(matrix: sp.Matrix, model: Model) -> bool:
-    ranks = np.linalg.matrix_rank(scaled(matrix, trials(model, 7, 32, False)), tol=1e-9)
-    return len(ranks) > 0 and max(ranks) < matrix.rows
-
-
-def scaled(matrix: sp.Matrix, samples: Trials) -> np.ndarray:
-    """A matrix in each valid trial, scaled to a diagonal of ±1, which keeps its definiteness."""
-    entries = np.broadcast_arrays(samples.valid, *(samples(entry) for entry in matrix))[1:]
-    values = np.stack(entries, axis=-1)[np.broadcast_to(samples.valid, entries[0].shape)]
-    values = values.reshape(-1, *matrix.shape)
-    values = values[np.isfinite(values).all(axis=(1, 2))]
-    scale = np.sqrt(np.abs(np.diagonal(values, axis1=1, axis2=2))) + 1e-150
-    return values / scale[:, :, None] / scale[:, None, :]
+def standard_errors(covariance: sp.Matrix | None, model: Model) -> Solution:
+    """The square roots of the diagonal, for each parameter."""
+    variances = covariance.diagonal() if covariance else ()
+    return {t: square_root(v, model) for t, v in zip(model.theta, variances, strict=False)}
 
 
 def square_root(variance: sp.Expr, model: Model) -> sp.Expr:
     """The square root, with whole squares brought out from under the sign."""
-    outside, inside = [], []
-    for factor in sp.Mul.make_args(variance):
-        base, power = factor.args if factor.is_Pow else (factor, sp.S.One)
-        if isinstance(factor, sp.exp):
-            outside.append(sp.exp(factor.args[0] / 2))
-        elif (power / 2).as_coeff_Mul()[0].is_Integer and (side := trials(model).sign(base)):
-            outside.append((side * base) ** (power / 2))
+    outside, inside = ONE, []
+    for base, power in powers_of(variance):
+        even = base is sp.E or (power / 2).as_coeff_Mul()[0].is_Integer
+        if even and (side := trials(model).sign(base)):
+            outside *= (side * base) ** (power / 2)
         else:
-            inside.append(factor)
-    return sp.Mul(*outside, sp.sqrt(sp.Mul(*inside)))
+            inside.append(base**power)
+    return outside * sp.sqrt(sp.Mul(*inside))

@@ -1,25 +1,48 @@
 """Tidies formulas, with an effort that is bounded by their size."""
 
-from collections import defaultdict
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterable
 from functools import lru_cache, reduce
 
-import numpy as np
 import sympy as sp
-from scipy import special
 from sympy.polys.rings import PolyElement
 
-from ...formula.arrangement import is_subtracted
+from ...formula.arrangement import all_subtracted, factors_of, is_subtracted, powers_of, terms_of
 from ...formula.logarithm import Sign
+from ...formula.notation import ONE, ZERO
 
 MAX_SIZE = 400  # no algebra is tried on a formula with more nodes, so that none takes long
 MAX_TERMS = 1500  # nor on one that could have more terms when multiplied out
+MAX_EXPONENT = 24  # a higher power is treated as a letter of its own
+MAX_DIVIDED = 120  # terms of a polynomial whose common divisors are sought
+MAX_LETTERS, MAX_DEGREE = 4, 12  # of one that SymPy factorises; twice the degree with one letter
+MAX_EXPANDED = 60  # a longer product is never shorter multiplied out
+FRACTION_PRICE = 4  # a fraction inside a bracket is as hard to read as this many more nodes
+BARE_LOG = 5  # nodes in a logarithm that has nothing to simplify, such as log(1 + x)
+
+
+def added(pairs: Iterable[tuple]) -> dict:
+    """The total of the values that come with each key."""
+    totals: dict = {}
+    for key, value in pairs:
+        totals[key] = totals.get(key, ZERO) + value
+    return totals
+
+
+def apart(expr: sp.Expr, symbols: Iterable[sp.Symbol]) -> tuple[sp.Expr, sp.Expr]:
+    """A formula as two factors: one without these symbols, and one with them."""
+    return expr.as_independent(*symbols, as_Add=False)
 
 
 @lru_cache(maxsize=16384)
 def size(expr: sp.Basic) -> int:
     """A measure of how long a formula is to write."""
     return 0 if expr == -1 else 1 + sum(map(size, expr.args))
+
+
+def by_size(expr: sp.Expr) -> tuple:
+    """A key that sorts the shortest first, in the same order on every machine."""
+    return size(expr), sp.default_sort_key(expr)
 
 
 class Mask:
@@ -29,16 +52,18 @@ class Mask:
         self.letters: dict[sp.Expr, sp.Symbol] = {}
 
     def hide(self, expr: sp.Expr) -> sp.Expr:
+        """The formula with a letter for each function, root or symbolic power."""
         if expr.is_Symbol or expr.is_Rational:
             return expr
         if expr.is_Add or expr.is_Mul:
             return expr.func(*map(self.hide, expr.args))
-        if expr.is_Pow or isinstance(expr, sp.exp) or expr is sp.E:
-            base, power = expr.as_base_exp()
-            return sp.Mul(*(self._power(base, term) for term in sp.Add.make_args(power)))
+        base, power = expr.as_base_exp()
+        if power != 1 or base is sp.E:
+            return sp.Mul(*(self._power(base, term) for term in terms_of(power)))
         return self._letter(expr)
 
     def show(self, expr: sp.Expr) -> sp.Expr:
+        """The formula with the letters put back."""
         return expr.xreplace({letter: hidden for hidden, letter in self.letters.items()})
 
     def _letter(self, expr: sp.Expr) -> sp.Symbol:
@@ -46,31 +71,29 @@ class Mask:
 
     def _power(self, base: sp.Expr, power: sp.Expr) -> sp.Expr:
         number, rest = power.as_coeff_Mul(rational=True)
-        if abs(number.p) > 24:
+        if abs(number.p) > MAX_EXPONENT:
             return self._letter(base**power)
         whole = int(number) if rest == 1 and base is not sp.E else 0
-        result = self.hide(base) ** whole if whole else sp.S.One
+        result = self.hide(base) ** whole if whole else ONE
         if number != whole:
             result *= self._letter(base ** (rest / number.q)) ** ((number - whole) * number.q)
         return result
 
 
-def _terms(expr: sp.Expr) -> tuple[float, float]:
+def _term_counts(expr: sp.Expr) -> tuple[int, int]:
     """Bounds on the number of terms above and below the line, once all is multiplied out."""
     if expr.is_Pow:
         k = abs(int(expr.exp))
-        top, bottom = (special.comb(t + k - 1, k) for t in _terms(expr.base))
+        top, bottom = (math.comb(t + k - 1, k) for t in _term_counts(expr.base))
         return (top, bottom) if expr.exp > 0 else (bottom, top)
-    pairs = [_terms(argument) for argument in expr.args] or [(1, 1)]
+    counts = {part: _term_counts(part) for part in expr.args}
     if expr.is_Add:
         shared = {
-            term.as_numer_denom()[1].as_coeff_Mul()[1]: b
-            for term, (_, b) in zip(expr.args, pairs, strict=True)
-            if b > 1
+            t.as_numer_denom()[1].as_coeff_Mul()[1]: b for t, (_, b) in counts.items() if b > 1
         }
-        bottom = float(np.prod(list(shared.values())))
-        return sum(t * bottom / b for t, b in pairs), bottom
-    return float(np.prod([t for t, _ in pairs])), float(np.prod([b for _, b in pairs]))
+        bottom = math.prod(shared.values())
+        return sum(t * bottom // b for t, b in counts.values()), bottom
+    return math.prod(t for t, _ in counts.values()), math.prod(b for _, b in counts.values())
 
 
 def _rational(expr: sp.Expr, change: Callable[[sp.Expr], sp.Expr]) -> sp.Expr:
@@ -83,18 +106,18 @@ def _rational(expr: sp.Expr, change: Callable[[sp.Expr], sp.Expr]) -> sp.Expr:
 
 
 def is_small(hidden: sp.Expr) -> bool:
-    return all(max(_terms(f)) <= MAX_TERMS for f in sp.Mul.make_args(hidden))
+    """Whether a masked formula can be multiplied out in good time."""
+    return all(max(_term_counts(f)) <= MAX_TERMS for f in factors_of(hidden))
 
 
 def _factor(hidden: sp.Expr) -> sp.Expr:
     factors = []
-    for factor in sp.Mul.make_args(sp.together(hidden)):
-        base, power = factor.as_base_exp()
+    for base, power in powers_of(sp.together(hidden)):
         if base.is_Add and base.free_symbols:
-            ring = sp.ring(sorted(base.free_symbols, key=str), sp.QQ)[0]
+            ring = sp.ring(sorted(base.free_symbols, key=lambda s: s.name), sp.QQ)[0]
             factors += [f.as_expr() ** power for f in _split(ring(base))]
         else:
-            factors.append(factor)
+            factors.append(base**power)
     return sp.Mul(*factors)
 
 
@@ -109,23 +132,18 @@ def _split(polynomial: PolyElement) -> list[PolyElement]:
     ring, (number, rest) = polynomial.ring, polynomial.primitive()
     number, rest = (-number, -rest) if rest.LC < 0 else (number, rest)
     degrees = {letter: k for letter, k in zip(ring.gens, rest.degrees(), strict=True) if k}
-    for letter, degree in degrees.items() if len(rest) <= 120 else ():
+    for letter, degree in degrees.items() if len(rest) <= MAX_DIVIDED else ():
         coefficients = sorted((rest.coeff_wrt(letter, k) for k in range(degree + 1)), key=len)
         common = reduce(PolyElement.gcd, filter(None, coefficients))
         if common.is_ground and degree > 1:
             common = rest.gcd(rest.diff(letter))  # a repeated factor
         if not common.is_ground:
             return [ring(number), *_split(common), *_split(rest.quo(common))]
-    small = len(degrees) <= 4 and sum(degrees.values()) <= (12 if len(degrees) > 1 else 24)
-    if not small or 1 in degrees.values():
+    most = MAX_DEGREE if len(degrees) > 1 else 2 * MAX_DEGREE
+    if len(degrees) > MAX_LETTERS or sum(degrees.values()) > most or 1 in degrees.values():
         return [ring(number), rest]
-    constant, pairs = sp.Poly(
-        rest.as_expr(), *(letter.as_expr() for letter in degrees)
-    ).factor_list()
-    return [
-        ring(number * ring.domain.convert(constant)),
-        *(ring(f.as_expr()) for f, k in pairs for _ in range(k)),
-    ]
+    constant, pairs = sp.factor_list(rest.as_expr(), *(letter.as_expr() for letter in degrees))
+    return [number * ring(constant), *(ring(f) for f, k in pairs for _ in range(k))]
 
 
 @lru_cache(maxsize=4096)
@@ -137,34 +155,31 @@ def factored(expr: sp.Expr) -> sp.Expr:
 
 
 def expanded(expr: sp.Expr) -> sp.Expr:
+    """Multiplied out, with denominators left as they are."""
     return _rational(expr, _distribute)
 
 
 def _distribute(expr: sp.Expr) -> sp.Expr:
-    """Multiply out, leaving denominators as they are."""
     if expr.is_Add:
         return sp.Add(*map(_distribute, expr.args))
-    terms = [sp.S.One]
-    for factor in sp.Mul.make_args(expr):
-        base, power = factor.as_base_exp()
-        for part in [_distribute(base)] * power if base.is_Add and power > 0 else [factor]:
-            terms = sp.Add.make_args(
-                sp.Add(*(a * b for a in terms for b in sp.Add.make_args(part)))
-            )
-    return sp.Add(*terms)
+    total = ONE
+    for base, power in powers_of(expr):
+        for part in [_distribute(base)] * power if base.is_Add and power > 0 else [base**power]:
+            total = sp.Add(*(a * b for a in terms_of(total) for b in terms_of(part)))
+    return total
 
 
 def tidy(expr: sp.Expr, sign: Sign) -> sp.Expr:
     """The shortest of a few forms of a formula."""
     if expr.is_Atom or isinstance(expr, sp.Piecewise | sp.Max | sp.Min):
         return expr
-    inner = {f: f.func(tidy(f.args[0], sign)) for f in expr.atoms(sp.log) if size(f) > 5}
+    inner = {f: f.func(tidy(f.args[0], sign)) for f in expr.atoms(sp.log) if size(f) > BARE_LOG}
     for root in (p for p in expr.atoms(sp.Pow) if not p.exp.is_Integer):
         number, rest = tidy(root.base, sign).primitive()  # √(4a + 4b) is 2√(a + b)
         inner[root] = number**root.exp * rest**root.exp if root.exp.is_Rational else root
     expr = expr.xreplace(inner)
     forms = [factored(expr), _rational(expr, sp.factor_terms), expr]
-    if size(forms[0]) < 60:
+    if size(forms[0]) < MAX_EXPANDED:
         forms.append(expanded(forms[0]))
     return min((oriented(form, sign) for form in forms), key=_awkwardness)
 
@@ -173,54 +188,45 @@ def collected(expr: sp.Expr, unknown: sp.Symbol) -> sp.Expr:
     """A product with each bracket arranged by powers of the unknown, where that is shorter."""
 
     def arrange(factor: sp.Expr) -> sp.Expr:
-        groups = defaultdict(list)
-        for term in sp.Add.make_args(factor):
-            coefficient, power = term.as_independent(unknown, as_Add=False)
-            groups[power].append(coefficient)
-        return min(factor, sp.Add(*(sp.Add(*c) * p for p, c in groups.items())), key=size)
+        groups = added(apart(term, [unknown])[::-1] for term in terms_of(factor))
+        return min(factor, sp.Add(*(c * power for power, c in groups.items())), key=size)
 
-    return sp.Mul(*map(arrange, sp.Mul.make_args(expr)))
+    return sp.Mul(*map(arrange, factors_of(expr)))
 
 
 def _awkwardness(expr: sp.Expr) -> int:
     """Length, with a price on each fraction inside a bracket."""
-    brackets = [b for f in sp.Mul.make_args(expr) if (b := f.as_base_exp()[0]).is_Add and b != expr]
-    inner = (f for b in brackets for term in b.args for f in sp.Mul.make_args(term))
-    return size(expr) + 4 * sum(f.is_Pow and bool(f.exp.is_negative) for f in inner)
+    terms = (t for base, _ in powers_of(expr) if base.is_Add and base != expr for t in base.args)
+    fractions = (f for t in terms for f in factors_of(t) if f.is_Pow and f.exp.is_negative)
+    return size(expr) + FRACTION_PRICE * len([*fractions])
 
 
 def oriented(expr: sp.Expr, sign: Sign) -> sp.Expr:
     """Turns brackets to face the way a reader expects: 1 - p for a probability, and x - mu."""
     if expr.is_Add:
         return sp.Add(*(oriented(term, sign) for term in expr.args))
-    side, free = 1, []
-    exponents: dict[sp.Expr, sp.Expr] = defaultdict(lambda: sp.S.Zero)
-    factors: list[sp.Expr] = []
-    for factor in sp.Mul.make_args(expr):
-        base, power = factor.as_base_exp()
+    side, free, fixed, letters = 1, [], [], []
+    for base, power in powers_of(expr):
         if base is sp.E or (base.is_Symbol and base.is_positive):  # b·b^k is b^(k + 1)
-            exponents[base] += power
-        elif base.is_Add and power.is_Integer:
-            base = oriented(base, sign)
+            letters.append((base, power))
+        elif power.is_Integer and (base.is_Add or base.is_Number):
+            base = oriented(base, sign) if base.is_Add else base
             if (found := sign(base)) == -1:
-                base, side = -base, side * (-1) ** int(power % 2)
-            elif not found and power.is_odd:
-                free.append(len(factors))
-            factors.append(base**power)
-        elif factor.is_Number and factor.is_negative:
-            side = -side
-            factors.append(-factor)
+                base, side = -base, -side if power.is_odd else side
+            if found or power.is_even:
+                fixed.append(base**power)
+            else:
+                free.append((base, power))
         else:
-            factors.append(factor)
-    for k in free:  # a bracket of either sign can take up a minus
-        base, power = factors[k].as_base_exp()
-        minus = [*map(is_subtracted, base.args)]
-        if all(minus) or (side < 0 and any(minus)):
-            factors[k], side = (-base) ** power, -side
-    return sp.Mul(side, *factors, *(base**power for base, power in exponents.items()))
+            fixed.append(base**power)
+    for base, power in free:  # a bracket of either sign can take up a minus
+        if all_subtracted(base) or (side < 0 and any(map(is_subtracted, base.args))):
+            base, side = -base, -side
+        fixed.append(base**power)
+    return sp.Mul(side, *fixed, *(base**power for base, power in added(letters).items()))
 
 
-def step(logpdf: sp.Expr, k: sp.Symbol) -> sp.Expr:
+def difference(logpdf: sp.Expr, k: sp.Symbol) -> sp.Expr:
     """A log-density at k less its value at k - 1, using Γ(z + 1) = zΓ(z)."""
     gammas = {f: f.args[0] for f in logpdf.atoms(sp.loggamma)}
     gammas |= {f: f.args[0].args[0] for f in logpdf.atoms(sp.log) if f.args[0].func == sp.gamma}

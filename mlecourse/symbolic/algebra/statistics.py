@@ -1,21 +1,26 @@
 """Splits a log-density into a sum of g(θ)·T(x), whose sums of T are the sufficient statistics."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+import math
+from collections.abc import Iterable
 from functools import lru_cache, reduce
-from typing import Any
+from typing import NamedTuple
 
-import numpy as np
 import sympy as sp
 
+from ...formula.arrangement import factors_of, terms_of
 from ...formula.evaluating import UFUNCS
-from ...formula.notation import n
+from ...formula.notation import ONE, ZERO, n
 from ...model.model import Model
+from ...model.ranges import Range
+from .simplifying import added, apart, by_size
 
 Parts = dict[sp.Expr, sp.Expr]  # T(x) -> g(θ); the key 1 holds what is free of the data
-ONE = sp.S.One
+Symbols = Iterable[sp.Symbol]
+Solution = dict[sp.Symbol, sp.Expr]
+ROUGH = (sp.floor, sp.ceiling, sp.Piecewise, sp.sign, sp.Max, sp.Min)  # steps and corners
 MAX_CELLS = 12  # a support with no more values than this can be tabulated
 MAX_PARTS = 40  # a product is not multiplied out beyond this
+MAX_POWER = 6  # nor a bracket to a higher power
 
 
 class Indicator(sp.Function):
@@ -25,19 +30,20 @@ class Indicator(sp.Function):
 
     @classmethod
     def eval(cls, condition: sp.Basic) -> sp.Expr | None:
-        return {sp.true: ONE, sp.false: sp.S.Zero}.get(condition)
+        """A number, once the condition is settled."""
+        return {sp.true: ONE, sp.false: ZERO}.get(condition)
 
     def _eval_power(self, power: sp.Expr) -> sp.Expr | None:
         return self if power.is_positive else None
 
     def _eval_derivative(self, _: sp.Symbol) -> sp.Expr:
-        return sp.S.Zero  # everywhere but at the jump
+        return ZERO  # everywhere but at the jump
 
 
 UFUNCS[Indicator] = lambda holds: 1.0 * holds
 
 
-class Statistic(sp.Symbol):
+class Statistic(sp.Dummy):
     """The mean of a term over the sample, or its order statistic of some rank, as one symbol.
 
     Algebra cannot reach inside a symbol, so the mean of (x - mu)**2 is never multiplied out.
@@ -48,19 +54,45 @@ class Statistic(sp.Symbol):
 
     def __new__(cls, term: sp.Expr, rank: sp.Expr | None = None) -> "Statistic":
         sign = "positive" if term.is_positive else "nonnegative" if term.is_nonnegative else "real"
-        self = sp.Symbol.__xnew__(cls, f"{rank or 'mean'}[{term}]", **{sign: True})
+        # Two are the same symbol if their terms are, assumptions and all.
+        self = super().__new__(cls, f"{rank or 'mean'}[{term}]", hash(term), **{sign: True})
         self.term, self.rank = term, rank
         return self
-
-    def _hashable_content(self) -> tuple[Any, ...]:
-        return (*super()._hashable_content(), self.term)
 
 
 statistic = lru_cache(maxsize=4096)(Statistic)
 
 
+def mean(term: sp.Expr) -> sp.Expr:
+    """The statistic that is the mean of a term, unless that is 1."""
+    return ONE if term == 1 else statistic(term)
+
+
+class End(NamedTuple):
+    """One end of a range. `side` is 1 for the lower, and `rank` is of the nearest observation."""
+
+    value: sp.Expr
+    closed: bool
+    side: int
+    rank: sp.Expr
+
+
+def ends(allowed: Range) -> tuple[End, End]:
+    """The lower end and the upper."""
+    return End(allowed.low, allowed.closed_low, 1, ONE), End(
+        allowed.high, allowed.closed_high, -1, n
+    )
+
+
 def columns(model: Model) -> tuple[sp.Symbol, ...]:
+    """The observation, and then the covariates."""
     return model.x, *(model.symbols[name] for name in model.covariates)
+
+
+def unused(model: Model, letters: str) -> sp.Symbol:
+    """The first of some letters that has no meaning in the model yet."""
+    names = (letter + mark for mark in ("", "_0", "_1") for letter in letters.split())
+    return sp.Symbol(next(name for name in names if name not in model.symbols), real=True)
 
 
 def cells(model: Model) -> list[sp.Expr]:
@@ -70,7 +102,7 @@ def cells(model: Model) -> list[sp.Expr]:
     return [low + k for k in range(width + 1)] if small else []
 
 
-def depends(expr: sp.Basic, symbols: Iterable[sp.Symbol]) -> bool:
+def depends(expr: sp.Basic, symbols: Symbols) -> bool:
     """Whether any of the symbols is in `expr`, inside a statistic or out."""
     wanted = set(symbols)
     return any(
@@ -79,12 +111,12 @@ def depends(expr: sp.Basic, symbols: Iterable[sp.Symbol]) -> bool:
     )
 
 
-def hides(expr: sp.Basic, symbols: Iterable[sp.Symbol]) -> bool:
+def hides(expr: sp.Basic, symbols: Symbols) -> bool:
     """Whether any of the symbols is inside a statistic, where no equation can be solved for it."""
     return depends(sp.Tuple(*expr.atoms(Statistic)), symbols)
 
 
-def put(expr: sp.Basic, values: Mapping[sp.Symbol, sp.Expr]) -> sp.Basic:
+def put(expr: sp.Basic, values: Solution) -> sp.Basic:
     """Substitute, inside statistics too."""
     inside = {
         s: statistic(put(s.term, values), s.rank)
@@ -104,18 +136,24 @@ def log_density(model: Model) -> sp.Expr:
         return sp.Add(
             *(_where(sp.Eq(x, k), model.log(mass)) for k, mass in masses.items() if mass != 0)
         )
-    return sp.Add(*(_unbranch(term, model) for term in sp.Add.make_args(logpdf)))
+    return sp.Add(*(_unbranch(term, model) for term in terms_of(logpdf)))
 
 
+def unsigned_logs(expr: sp.Expr) -> dict[sp.Expr, sp.Expr]:
+    """log u for each log|u|, which has the same derivative and no corner."""
+    return {f: sp.log(f.args[0].args[0]) for f in expr.atoms(sp.log) if f.args[0].func == sp.Abs}
+
+
+@lru_cache(maxsize=1024)
 def derivative(expr: sp.Expr, theta: sp.Symbol) -> sp.Expr:
-    """The derivative, away from any corner. That of log|u| is u'/u, with no corner in it."""
-    smooth = {f: sp.log(f.args[0].args[0]) for f in expr.atoms(sp.log) if f.args[0].func == sp.Abs}
+    """The derivative, away from any corner."""
+    smooth = unsigned_logs(expr)
     slope = expr.xreplace(smooth).diff(theta).xreplace({new: f for f, new in smooth.items()})
-    return slope.replace(sp.DiracDelta, lambda *_: sp.S.Zero)
+    return slope.replace(sp.DiracDelta, lambda *_: ZERO)
 
 
 def _where(condition: sp.Basic, expr: sp.Expr) -> sp.Expr:
-    return sp.Add(*(Indicator(condition) * term for term in sp.Add.make_args(expr)))
+    return sp.Add(*(Indicator(condition) * term for term in terms_of(expr)))
 
 
 def _unbranch(term: sp.Expr, model: Model) -> sp.Expr:
@@ -134,7 +172,7 @@ def _unbranch(term: sp.Expr, model: Model) -> sp.Expr:
         elif None not in (*points, here):
             terms.append(_where(sp.Eq(x, here), piece.subs(x, here)))
         elif condition is sp.true and None not in points:
-            terms += [_except_at(points, part, x) for part in sp.Add.make_args(piece)]
+            terms += [_except_at(points, part, x) for part in terms_of(piece)]
         else:
             terms.append(_where(_all_of([condition, *map(sp.Not, earlier)]), piece))
         earlier.append(condition)
@@ -168,7 +206,7 @@ def domain(model: Model) -> sp.Basic:
 
 def _except_at(points: list[sp.Expr], term: sp.Expr, x: sp.Symbol) -> sp.Expr:
     """A term that counts everywhere but at some points: x·1(x ≠ 0) is just x."""
-    g, t = term.as_independent(x, as_Add=False)
+    g, t = apart(term, [x])
     if all(t.subs(x, k).is_finite for k in points):
         return g * (t - sum(t.subs(x, k) * Indicator(sp.Eq(x, k)) for k in points))
     return term * Indicator(sp.And(*(sp.Ne(x, k) for k in points)))
@@ -177,8 +215,8 @@ def _except_at(points: list[sp.Expr], term: sp.Expr, x: sp.Symbol) -> sp.Expr:
 def split(
     expr: sp.Expr,
     model: Model,
-    params: Iterable[sp.Symbol] | None = None,
-    data: Iterable[sp.Symbol] | None = None,
+    params: Symbols | None = None,
+    data: Symbols | None = None,
 ) -> Parts:
     """`expr` as {T: g}, standing for the sum of g·T, where no g holds the data.
 
@@ -187,39 +225,35 @@ def split(
     """
     wanted = tuple(model.theta if params is None else params)
     observed = tuple(columns(model) if data is None else data)
-    total: Parts = defaultdict(lambda: sp.S.Zero)
-    for t, g in _split(expr, model, wanted, observed).items():
-        for term in sp.Add.make_args(t):
-            constant, rest = term.as_independent(*observed, as_Add=False)
-            total[rest] += g * constant
+    pairs = (
+        (g, *apart(term, observed))
+        for t, g in _split(expr, model, wanted, observed).items()
+        for term in terms_of(t)
+    )
+    total = added((rest, g * constant) for g, constant, rest in pairs)
     return {t: g for t, g in total.items() if g != 0}
 
 
 @lru_cache(maxsize=4096)
-def _split(
-    expr: sp.Expr, model: Model, params: tuple[sp.Symbol, ...], data: tuple[sp.Symbol, ...]
-) -> Parts:
+def _split(expr: sp.Expr, model: Model, params: tuple, data: tuple) -> Parts:
     def parts(other: sp.Expr) -> Parts:
         return _split(other, model, params, data)
 
-    g, t = expr.as_independent(*data, as_Add=False)
+    g, t = apart(expr, data)
     if not t.has(*params):
         return {t: g}
     if expr.is_Add:
-        groups: Parts = defaultdict(lambda: sp.S.Zero)  # βx̄ - βx is β(x̄ - x): keep it centred
-        for term in expr.args:
-            fixed, moving = term.as_independent(*params, as_Add=False)
-            groups[moving] += fixed
-        return _add(
-            _multiply(parts(moving), _facing_up(fixed, data)) for moving, fixed in groups.items()
-        )
+        # βx̄ - βx is β(x̄ - x): keep it centred
+        groups = added(apart(term, params)[::-1] for term in expr.args)
+        products = (_multiply(parts(a), _facing_up(b, data)) for a, b in groups.items())
+        return added(pair for product in products for pair in product.items())
     factors = []
     if expr.is_Mul:
-        factors = [{ONE: g}, *map(parts, sp.Mul.make_args(t))]
-    elif expr.is_Pow and expr.exp.is_Integer and expr.base.is_Add and 1 < expr.exp <= 6:
+        factors = [{ONE: g}, *map(parts, factors_of(t))]
+    elif expr.is_Pow and expr.exp.is_Integer and expr.base.is_Add and 1 < expr.exp <= MAX_POWER:
         factors = [parts(expr.base)] * int(expr.exp)
     elif expr.is_Pow and not expr.exp.has(*data):
-        scale, rest = sp.factor_terms(expr.base).as_independent(*data, as_Add=False)
+        scale, rest = apart(sp.factor_terms(expr.base), data)
         if scale != 1 and (expr.exp.is_Integer or scale.is_positive):
             factors = [{ONE: scale**expr.exp}, parts(rest**expr.exp)]
     elif isinstance(expr, sp.exp):
@@ -232,53 +266,57 @@ def _split(
             return parts(expanded)
     elif isinstance(expr, sp.sin | sp.cos) and expr.args[0].is_Add:
         return parts(sp.expand_trig(expr, deep=False))
-    if factors and np.prod([len(f) for f in factors], dtype=float) <= MAX_PARTS**2:
+    if factors and math.prod(map(len, factors)) <= MAX_PARTS**2:
         product = reduce(_multiply, factors)
         if len(product) <= MAX_PARTS:
             return product
     return {t: g}
 
 
-def _facing_up(expr: sp.Expr, data: tuple[sp.Symbol, ...]) -> Parts:
+def _facing_up(expr: sp.Expr, data: Symbols) -> Parts:
     """A formula without parameters as one g·T, so that x̄ - x and x - x̄ share their T."""
-    g, t = expr.as_independent(*data, as_Add=False)
+    g, t = apart(expr, data)
     down = t.is_Add and t.atoms(Statistic) and t.as_independent(*data)[1].could_extract_minus_sign()
     return {-t: -g} if down else {t: g}
 
 
-def _add(summands: Iterable[Parts]) -> Parts:
-    total: Parts = {}
-    for parts in summands:
-        for t, g in parts.items():
-            total[t] = total.get(t, sp.S.Zero) + g
-    return total
-
-
 def _multiply(a: Parts, b: Parts) -> Parts:
-    return _add({s * t: f * g} for s, f in a.items() for t, g in b.items())
+    return added((s * t, f * g) for s, f in a.items() for t, g in b.items())
 
 
-def separated(expr: sp.Expr, model: Model, params: Iterable[sp.Symbol]) -> sp.Expr:
+def separated(expr: sp.Expr, model: Model, params: Symbols) -> sp.Expr:
     """The same formula, rewritten as the sum of g·T."""
     return sp.Add(*(g * t for t, g in split(expr, model, params).items()))
 
 
-def average(expr: sp.Expr, model: Model, params: Iterable[sp.Symbol] | None = None) -> sp.Expr:
+def average(expr: sp.Expr, model: Model, params: Symbols | None = None) -> sp.Expr:
     """The sample mean of a formula in one observation, with `params` outside the statistics."""
     parts = split(expr, model, params)
-    return sp.Add(*(g if t == 1 else g * statistic(t) for t, g in parts.items()))
+    return sp.Add(*(g * mean(t) for t, g in parts.items()))
 
 
-def reopened(expr: sp.Expr, model: Model, params: list[sp.Symbol]) -> sp.Expr:
+def reopened(expr: sp.Expr, model: Model, params: Symbols) -> sp.Expr:
     """The same formula, with `params` brought out of its means where they can be."""
     means = [s for s in expr.atoms(Statistic) if s.rank is None and depends(s, params)]
     return expr.xreplace({s: average(s.term, model, params) for s in means})
 
 
+def sufficient_statistics(model: Model) -> list[sp.Expr]:
+    """The statistics through which the parameters meet the sample, or none if there is no list."""
+    parts = split(log_density(model), model)
+    terms = [t for t, g in parts.items() if t.has(model.x) and (g * t).has(*model.theta)]
+    moving = [end for end in ends(model.support) if end.value.has(*model.theta)]
+    tangled = sp.Tuple(domain(model), *terms).has(*model.theta)
+    if tangled or any(end.value.has(*columns(model)) for end in moving):
+        return []
+    sums = [n * statistic(t) for t in sorted(terms, key=by_size)]
+    return sums + [statistic(model.x, end.rank) for end in moving]
+
+
 def support_conditions(model: Model) -> list[sp.Expr]:
     """Formulas that are not negative just when the support holds the whole sample."""
     x, data, conditions = model.x, columns(model), []
-    for end, side, rank in ((model.support.low, 1, ONE), (model.support.high, -1, n)):
+    for end, _, side, rank in ends(model.support):
         for part in end.args if isinstance(end, sp.Max if side == 1 else sp.Min) else [end]:
             if part.is_finite is not False:
                 conditions.append(side * ((x if part.has(*data) else statistic(x, rank)) - part))

@@ -1,8 +1,9 @@
 """Rewrites formulas about one observation as formulas about the sample: Σ x[i], x̄, hats."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from functools import lru_cache
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 
 import numpy as np
 import sympy as sp
@@ -10,15 +11,30 @@ from sympy.core.relational import Relational
 from sympy.functions.elementary.piecewise import ExprCondPair
 
 from ...formula import notation
+from ...formula.arrangement import factors_of, terms_of
 from ...formula.logarithm import Sign
-from ...formula.notation import OrderStatistic, i, indexed, n
+from ...formula.notation import ONE, OrderStatistic, i, indexed, n
 from ...model.model import Model
 from ..page.labels import marked
-from .simplifying import expanded, oriented, size, tidy
-from .spot_checks import trials
-from .statistics import Indicator, Statistic, columns, log_density, put, statistic
+from .simplifying import apart, expanded, oriented, size, tidy
+from .spot_checks import EVEN, ordinary, trials
+from .statistics import (
+    Indicator,
+    Solution,
+    Statistic,
+    Symbols,
+    columns,
+    derivative,
+    log_density,
+    mean,
+    put,
+    statistic,
+)
 
-_RANKS = {sp.S.One: "min", n: "max", (n + 1) / 2: "median"}
+MAX_TIDIED = 80  # nodes; a longer formula stays long whatever is done to it
+JOINING_GAIN = 1.4  # terms go under one Σ if that makes them this many times shorter
+_AS_THEY_STAND = sp.Max | sp.Min | Relational | sp.Piecewise | sp.floor | sp.ceiling | sp.Abs
+_RANKS = {ONE: "min", n: "max", (n + 1) / 2: "median"}
 
 
 @lru_cache(maxsize=64)
@@ -37,15 +53,42 @@ def facing(model: Model) -> Sign:
     return sign
 
 
+def neat(expr: sp.Expr, model: Model) -> sp.Expr:
+    """`tidy`, with the brackets facing as they do in this model."""
+    return tidy(expr, facing(model))
+
+
+@dataclass(frozen=True)
+class Total:
+    """Sums over the sample, as a matrix. Each is held as the `share` of one observation."""
+
+    model: Model
+    share: sp.ImmutableMatrix
+
+    def diff(self, theta: Sequence[sp.Symbol]) -> "Total":
+        """The row of slopes of one sum, or the Hessian from that row: symmetric in form, too."""
+
+        def entry(j: int, k: int) -> sp.Expr:
+            return derivative(self.share[min(j, k)], theta[max(j, k)])
+
+        return Total(self.model, sp.ImmutableMatrix(len(self.share), len(theta), entry))
+
+    @cached_property
+    def whole(self) -> sp.ImmutableMatrix:
+        """The sums, as formulas in the statistics."""
+        return self.share.applyfunc(lambda share: summed(share, self.model))
+
+
+def log_likelihood(model: Model) -> Total:
+    """The sum of the log-density over the sample."""
+    return Total(model, sp.ImmutableMatrix([log_density(model)]))
+
+
 @lru_cache(maxsize=1024)
 def summed(expr: sp.Expr, model: Model) -> sp.Expr:
     """The sum of a formula over the sample, with only as much taken out of each Σ as is plain."""
-    total, samples = _gathered(expr, model), trials(model, 4, 24, False)
-    terms = samples(expr) + 0 * samples(model.x)
-    with np.errstate(all="ignore"):
-        error = abs(samples(total) - terms.sum(axis=-1, keepdims=True))
-        differs = error > 1e-6 * (1 + abs(terms).sum(axis=-1, keepdims=True))
-    return n * statistic(expr) if np.mean(differs) > 0.1 else total  # the rest may be rounding
+    total = _gathered(expr, model)
+    return total if ordinary(model, EVEN).sums_to(expr, total) else n * statistic(expr)
 
 
 def _gathered(expr: sp.Expr, model: Model) -> sp.Expr:
@@ -53,16 +96,19 @@ def _gathered(expr: sp.Expr, model: Model) -> sp.Expr:
     for f in expr.atoms(sp.sign):
         if sign(f.args[0].diff(model.x)) == -1:
             expr = expr.xreplace({f: -sp.sign(-f.args[0])})
-    terms = [oriented(_common(term), sign) for term in sp.Add.make_args(expr)]
-    tangled = [t for t in terms if t.as_independent(*data, as_Add=False)[1].has(*model.theta)]
+    terms = [oriented(_common(term), sign) for term in terms_of(expr)]
+    tangled = [t for t in terms if apart(t, data)[1].has(*model.theta)]
     together = tidy(sp.Add(*tangled), sign) if len(tangled) > 1 else expr
-    if len(tangled) > 1 and not together.is_Add and size(together) < sum(map(size, tangled)) / 1.4:
+    if (
+        len(tangled) > 1
+        and not together.is_Add
+        and size(together) < sum(map(size, tangled)) / JOINING_GAIN
+    ):
         terms = [together, *(term for term in terms if term not in tangled)]
 
     by_data = defaultdict(list)  # (k - 1) log b + log b is k log b
-    for term in terms:
-        g, t = term.as_independent(*data, as_Add=False)
-        rational, logs = g.as_independent(sp.log, sp.loggamma, as_Add=False)
+    for g, t in (apart(term, data) for term in terms):
+        rational, logs = apart(g, [sp.log, sp.loggamma])
         by_data[t, logs].append(rational)
     by_parameter: dict[tuple, list] = defaultdict(list)  # n0 log p + n1 log p is (n0 + n1) log p
     for (t, logs), factors in by_data.items():
@@ -72,8 +118,8 @@ def _gathered(expr: sp.Expr, model: Model) -> sp.Expr:
             if t == 1 and g.func == sp.log and g.is_number:
                 by_parameter[number, "log"].append(g.args[0])
             else:
-                apart = t if t.has(*model.theta) or not g.has(*model.theta) else None
-                by_parameter[g, apart].append((number, t))
+                alone = t if t.has(*model.theta) or not g.has(*model.theta) else None
+                by_parameter[g, alone].append((number, t))
     return sp.Add(
         *(
             n * g * sp.log(sp.Mul(*found)) if key == "log" else _times_total(g, found, model)
@@ -84,25 +130,25 @@ def _gathered(expr: sp.Expr, model: Model) -> sp.Expr:
 
 def _common(term: sp.Expr) -> sp.Expr:
     """Take the number out of each bracket, as in 2μ - 2x."""
-    pairs = (f.primitive() if f.is_Add else (f,) for f in sp.Mul.make_args(term))
+    pairs = (f.primitive() if f.is_Add else (f,) for f in factors_of(term))
     return sp.Mul(*(factor for pair in pairs for factor in pair))
 
 
 def _times_total(g: sp.Expr, parts: list[tuple[sp.Expr, sp.Expr]], model: Model) -> sp.Expr:
     def total(t: sp.Expr) -> sp.Expr:
-        pieces = [t] if t.has(*model.theta) else sp.Add.make_args(t)
-        pairs = (piece.as_independent(*columns(model), as_Add=False) for piece in pieces)
-        return sp.Add(*(n * c * (1 if rest == 1 else statistic(rest)) for c, rest in pairs))
+        pieces = [t] if t.has(*model.theta) else terms_of(t)
+        pairs = (apart(piece, columns(model)) for piece in pieces)
+        return sp.Add(*(n * c * mean(rest) for c, rest in pairs))
 
     if len(parts) == 1:
         return sp.Mul(parts[0][0], g, total(parts[0][1]))
     return oriented(g * sp.Add(*(number * total(t) for number, t in parts)), facing(model))
 
 
-def written(
-    expr: sp.Basic, model: Model, hats: Iterable[sp.Symbol] = (), bars: bool = True
-) -> sp.Basic:
-    """A formula in statistics as it goes on the blackboard, with x̄ for a mean if `bars`."""
+def written(expr: sp.Basic, model: Model, hats: Symbols = (), bars: bool = True) -> sp.Basic:
+    """A formula or matrix as it goes on the blackboard, with x̄ for a mean if `bars`."""
+    if expr.is_Matrix:
+        return expr.applyfunc(lambda entry: written(entry, model, hats, bars))
     expr = put(expr, {theta: marked(theta) for theta in hats})
     forms = [_write(expr, model, b, True) for b in ([False, bars] if model.covariates else [bars])]
     # Σy/Σt reads better than ȳ/t̄, and Σw better than n·w̄, where they leave fewer n's.
@@ -110,46 +156,41 @@ def written(
     return forms[0] if counts[0] < max(counts[-1], 1) else forms[-1]
 
 
-def public(expr: sp.Basic, model: Model, bars: bool = True) -> sp.Basic:
+def public(expr: sp.Basic | None, model: Model, bars: bool = True) -> sp.Basic | None:
     """The same in the notation that users type, with no shorthand for counts."""
-    return _write(expr, model, bars, False)
+    return None if expr is None else _write(expr, model, bars, False)
+
+
+def by_name(formulas: Solution, model: Model, bars: bool = True) -> dict[str, sp.Expr | None]:
+    """Each parameter's formula in that notation, or None."""
+    return {theta.name: public(formulas.get(theta), model, bars) for theta in model.theta}
 
 
 @lru_cache(maxsize=8192)
 def _write(
-    expr: sp.Basic, model: Model, bars: bool, shorthand: bool, marks: bool = False
+    expr: sp.Basic, model: Model, bars: bool, shorthand: bool, in_condition: bool = False
 ) -> sp.Basic:
-    def write(other: sp.Basic) -> sp.Basic:
-        return _write(other, model, bars, shorthand, marks)
-
     if expr in columns(model):
         return indexed(expr)
     if isinstance(expr, Statistic):
-        term, is_column = expr.term, expr.term in columns(model)
-        if expr.rank is not None:
-            if is_column and expr.rank in _RANKS:
-                return notation.statistic(term.name, _RANKS[expr.rank])
-            return OrderStatistic(write(term) if shorthand else term, expr.rank)
-        if is_column and bars:
-            return notation.statistic(term.name, "bar")
-        return (
-            (shorthand and count(term, model))
-            or over_sample(sp.Sum, _write(term, model, True, shorthand, marks))
-        ) / n
-    if not expr.args or not (expr.atoms(Statistic) or expr.has(*columns(model))):
+        term, rank = expr.term, expr.rank
+        if term in columns(model) and (rank in _RANKS or (rank is None and bars)):
+            return notation.statistic(term.name, _RANKS.get(rank, "bar"))
+        each = _write(term, model, True, shorthand, in_condition)
+        if rank is not None:
+            return OrderStatistic(each if shorthand else term, rank)
+        return ((shorthand and count(term, model)) or over_sample(sp.Sum, each)) / n
+    if not expr.has(Statistic, *columns(model)):
         return expr
-    arguments = [write(argument) for argument in expr.args]
+    arguments = [_write(part, model, bars, shorthand, in_condition) for part in expr.args]
     if isinstance(expr, ExprCondPair):  # SymPy would pull a Piecewise in a condition out of its Σ
         arguments[1] = _write(expr.cond, model, bars, shorthand, True)
-    if isinstance(expr, Indicator) and not (shorthand or marks):
+    if isinstance(expr, Indicator) and not (shorthand or in_condition):
         return sp.Piecewise((1, arguments[0]), (0, True))
-    if isinstance(
-        expr, sp.Max | sp.Min | Relational | sp.Piecewise | sp.floor | sp.ceiling | sp.Abs
-    ):
+    if isinstance(expr, _AS_THEY_STAND):
         return expr.func(*arguments, evaluate=False)
-    if expr.is_Mul or expr.is_Pow or expr.is_Add:
-        return _without_inner_fractions(expr.func(*arguments))
-    return expr.func(*arguments)
+    expr = expr.func(*arguments)
+    return _without_inner_fractions(expr) if isinstance(expr, sp.Mul | sp.Pow | sp.Add) else expr
 
 
 def over_sample(kind: type, term: sp.Expr) -> sp.Expr:
@@ -169,17 +210,16 @@ def count(term: sp.Expr, model: Model) -> sp.Symbol | None:
 
 def _without_inner_fractions(expr: sp.Expr) -> sp.Expr:
     """n (Σx²/n - σ²) as Σx² - nσ², and 1/(Σx/n - c) as n/(Σx - nc)."""
-    factors = list(sp.Mul.make_args(expr))
+    factors = list(factors_of(expr))
     for k, factor in enumerate(factors):
-        base, power = factor.args if factor.is_Pow else (factor, sp.S.One)
+        base, power = factor.as_base_exp()
         if not base.is_Add or not power.is_Rational:
             continue
         depths = [-term.as_powers_dict().get(n, 0) for term in base.args]
         has_counts = any(s.name.startswith("n_") for s in base.free_symbols if s.is_Symbol)
         helps = power < 0 or n in factors or has_counts or min(depths) > 0
         if (depth := max(depths)) > 0 and sp.S(depth).is_Integer and helps:
-            cleared = sp.Add(*(term * n**depth for term in base.args))
-            number, cleared = cleared.primitive()
+            number, cleared = sp.Add(*(term * n**depth for term in base.args)).primitive()
             factors[k] = sp.Mul(number**power, n ** (-depth * power), cleared**power)
     return sp.Mul(*factors)
 
@@ -201,8 +241,8 @@ def centred(expr: sp.Expr, model: Model) -> sp.Expr:
 
 def simplest(expr: sp.Expr, model: Model) -> sp.Expr:
     """Tidy a formula, if it is not too long for that to help."""
-    expr = tidy(centred(expr, model), facing(model)) if size(expr) < 80 else expr
-    return tidy(shorter, facing(model)) if (shorter := recounted(expr, model)) != expr else expr
+    expr = neat(centred(expr, model), model) if size(expr) < MAX_TIDIED else expr
+    return neat(shorter, model) if (shorter := recounted(expr, model)) != expr else expr
 
 
 def recounted(expr: sp.Expr, model: Model) -> sp.Expr:
@@ -216,7 +256,7 @@ def recounted(expr: sp.Expr, model: Model) -> sp.Expr:
         forms = [bracket.xreplace({s: s + 1 - sp.Add(*shares)}) for s in shares]
         return min([bracket, *map(expanded, forms)], key=size)
 
-    return expr.replace(lambda e: e.is_Add and size(e) < 80, shortest)
+    return expr.replace(lambda e: e.is_Add and size(e) < MAX_TIDIED, shortest)
 
 
 def length(expr: sp.Expr) -> int:

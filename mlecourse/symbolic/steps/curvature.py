@@ -1,7 +1,6 @@
 """Steps 5 to 7: the Hessian with the second-order test, the information, the standard errors."""
 
-from collections.abc import Iterator
-from itertools import product
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import sympy as sp
@@ -9,21 +8,13 @@ import sympy as sp
 from ...formula.notation import indexed, n
 from ...model.model import Model
 from ..algebra.equations import roots
-from ..algebra.information import (
-    corners,
-    determinant,
-    hessian,
-    information,
-    scaled,
-    score,
-    square_root,
-    switches,
-)
+from ..algebra.expectation import Expected
+from ..algebra.information import Information, corners, determinant, fisher_information, switches
 from ..algebra.maximum import maximum
 from ..algebra.simplifying import factored
-from ..algebra.spot_checks import Trials, trials
-from ..algebra.statistics import Statistic, average
-from ..algebra.summation import length, public, simplest, written
+from ..algebra.spot_checks import MARGIN, Trials, ordinary, quietly, trials
+from ..algebra.statistics import Solution, Statistic, average
+from ..algebra.summation import Total, by_name, length, public, simplest, written
 from ..page.blackboard import Label, Line, Listed, Say, Show, Table, inline
 from ..page.labels import (
     ELL,
@@ -40,6 +31,7 @@ from ..page.labels import (
 )
 from .step import Formulas, Step
 
+MANY = 200  # trials, before the working says that a Hessian was negative definite in them all
 _TEST = Say("**Second-order test.**")
 OBSTACLES = {
     "moving": "The support moves with a parameter. The theory of the information swaps a "
@@ -54,16 +46,9 @@ OBSTACLES = {
 }
 
 
-def _write(matrix: sp.Matrix, model: Model, hats: tuple = (), bars: bool = False) -> sp.Matrix:
-    return matrix.applyfunc(lambda entry: written(entry, model, hats, bars))
-
-
-def _public(matrix: sp.Matrix, model: Model) -> sp.Matrix:
-    return matrix.applyfunc(lambda entry: public(entry, model, bars=False))
-
-
-def second_derivatives(model: Model) -> Step:
-    matrix, thetas = hessian(model), model.theta
+def differentiate_again(score: Total, hessian: Total) -> Step:
+    """Step 5: the Hessian, and what it says about the peak."""
+    model, matrix, thetas = score.model, hessian.whole, score.model.theta
     words = Say("Differentiate the score. The second derivative measures how sharply @ bends.", ELL)
     if len(thetas) > 1:
         words = Say(
@@ -71,90 +56,88 @@ def second_derivatives(model: Model) -> Step:
             "form the Hessian, a symmetric matrix whose rows and columns are in the order @.",
             Listed(thetas),
         )
-    shown = Table(
-        call(H, *thetas), _write(matrix, model), lambda j, k: partial(thetas[j], thetas[k])
-    )
-    lines = [words, shown, *_second_order_test(model)]
-    return Step.of(model, "Step 5. Differentiate again", lines, _public(matrix, model))
+    entries = written(matrix, model, bars=False)
+    shown = Table(call(H, *thetas), entries, lambda j, k: partial(thetas[j], thetas[k]))
+    lines = [words, shown, *_second_order_test(score, matrix)]
+    return Step.of(model, "Step 5. Differentiate again", lines, public(matrix, model, bars=False))
 
 
-def _second_order_test(model: Model) -> Iterator[Line]:
-    found, matrix, thetas = maximum(model), hessian(model), model.theta
+def _second_order_test(score: Total, hessian: sp.Matrix) -> Iterator[Line]:
+    model, thetas = score.model, score.model.theta
+    found = maximum(model)
     kinds = {e.kind for e in found.estimates}
     negative = "negative definite" if thetas[1:] else "negative"
     if switches(model):
         yield _TEST + Say("This holds only between the corners, so it cannot judge a peak at one.")
     elif any(t.is_integer for t in thetas) or kinds - {"root", "joint", "compared"}:
         yield _TEST + Say("It is for a smooth peak inside the range, so it does not apply here.")
-    elif len(thetas) == 1 and trials(model).sign(factored(matrix[0])) == -1:
-        text = (
+    elif len(thetas) == 1 and trials(model).sign(factored(*hessian)) == -1:
+        yield _TEST + Say(
             "This is never positive, whatever the data and @, so @ bends downwards everywhere. A "
-            "point where the score is zero is therefore a maximum, and the highest one."
+            "point where the score is zero is therefore a maximum, and the highest one.",
+            *thetas,
+            ELL,
         )
-        yield _TEST + Say(text, thetas[0], ELL)
     elif not found.equations and "compared" not in kinds:
-        yield from _at_the_root(model, negative)
-    elif thetas[1:] and _is_negative_definite(matrix, trials(model, 7, 200, False)):
+        samples = ordinary(model).at({e.parameter: e.root for e in found.estimates})
+        if not samples.is_negative_definite(hessian):
+            yield _TEST + Say("No second-order argument was found; the maximum rests on step 4.")
+        elif value := _minus_the_information(score, hessian, samples) or _by_score_equation(score):
+            yield _TEST + Say("At the root, the score equations simplify this to")
+            yield from _at_the_root(model, value)
+        else:
+            yield _TEST + Say(
+                f"At the root, this was {negative} in every sample tried, as at a peak."
+            )
+    elif thetas[1:] and ordinary(model, count=MANY).is_negative_definite(hessian):
         yield _TEST + Say(f"This was {negative} at every point tried, which suggests one peak.")
     else:
-        words = _TEST + Say(f"A root of the score is a peak if this is {negative} there.")
-        yield words + Say("That was not shown for every root, so each must be checked.")
+        yield _TEST + Say(
+            f"A root of the score is a peak if this is {negative} there. That was not shown for "
+            "every root, so each must be checked."
+        )
 
 
-def _is_negative_definite(matrix: sp.Matrix, samples: Trials) -> bool:
-    values = scaled(matrix, samples)
-    return bool(len(values) and np.all(np.linalg.eigvalsh(values) < 1e-12))
-
-
-def _at_the_root(model: Model, negative: str) -> Iterator[Line]:
-    thetas, found = model.theta, {e.parameter: e.root for e in maximum(model).estimates}
-    samples = trials(model, 7, 32, False).at(found)
-    if not _is_negative_definite(hessian(model), samples):
-        yield _TEST + Say("No second-order argument was found; the maximum rests on step 4.")
-        return
-    value = _minus_the_information(model, samples) or _by_score_equation(model)
-    if value is None:
-        yield _TEST + Say(f"At the root, this was {negative} in every sample tried, as at a peak.")
-        return
-    name = call(H, *map(marked, thetas))
-    yield _TEST + Say("At the root, the score equations simplify this to")
+def _at_the_root(model: Model, hessian: sp.Matrix) -> Iterator[Line]:
+    thetas = model.theta
+    name, first = call(H, *map(marked, thetas)), written(hessian[0], model, thetas)
     if len(thetas) == 1:
-        yield Show(name, "=", written(value[0], model, thetas), "<", 0)
+        yield Show(name, "=", first, "<", 0)
         yield Say("A negative second derivative means that the root is a peak, not a dip.")
         return
-    yield table(name, _write(value, model, thetas), model)
+    yield table(name, written(hessian, model, thetas, bars=False), model)
     if len(thetas) == 2:
         yield Say("A peak needs a negative first entry and a positive determinant. Both hold:")
-        first, whole = (written(e, model, thetas) for e in (value[0], determinant(value, model)))
+        whole = written(determinant(hessian, model), model, thetas)
         yield Show(first, "<", 0, ",", Label(r"\det H", "det H"), "=", whole, ">", 0)
     else:
-        text = (
+        yield Say(
             "This is minus the information of step 6. That is a matrix of variances and "
             "covariances, so wherever it has an inverse, @ is negative definite: @ bends "
-            "downwards in every direction, and the root is a peak."
+            "downwards in every direction, and the root is a peak.",
+            H,
+            ELL,
         )
-        yield Say(text, H, ELL)
 
 
-def _minus_the_information(model: Model, samples: Trials) -> sp.Matrix | None:
+@quietly
+def _minus_the_information(score: Total, hessian: sp.Matrix, root: Trials) -> sp.Matrix | None:
     """That matrix, if it equals the Hessian at the root, as it does in an exponential family."""
-    matrix, found = hessian(model), information(model)
-    if found.obstacle:
+    if not (information := fisher_information(score).matrix):
         return None
-    scales = product(matrix.diagonal(), repeat=2)
-    with np.errstate(all="ignore"):
-        for h, e, (a, b) in zip(matrix, found.matrix, scales, strict=True):
-            if np.any(samples.valid & (samples(h + e) ** 2 > 1e-14 * samples(a * b))):
-                return None
-    return -found.matrix
+    scales = hessian.diagonal().T * hessian.diagonal()
+    for gap, scale in zip(hessian + information, scales, strict=True):
+        if np.any(root.valid & (root(gap) ** 2 > MARGIN**2 * root(scale))):
+            return None
+    return -information
 
 
-def _by_score_equation(model: Model) -> sp.Matrix | None:
+def _by_score_equation(score: Total) -> sp.Matrix | None:
     """One parameter's second derivative, with a statistic removed by setting the score to zero."""
+    model, letter = score.model, sp.Dummy()
     if len(model.theta) > 1:
         return None
-    [theta], letter = model.theta, sp.Dummy()
-    slope, second = (average(score(model)[0].diff(theta, k), model) for k in (0, 1))
+    slope, second = (average(total.share[0], model) for total in (score, score.diff(model.theta)))
     forms = [
         simplest(n * factored(second.xreplace({s: value})), model)
         for s in sp.ordered(slope.atoms(Statistic))
@@ -163,67 +146,81 @@ def _by_score_equation(model: Model) -> sp.Matrix | None:
     return sp.Matrix([min(forms, key=length)]) if forms else None
 
 
-def expected_information(model: Model) -> Step:
-    title, found = "Step 6. Find the information", information(model)
-    if found.obstacle:
-        return Step.of(model, title, [Say(OBSTACLES[found.obstacle])])
-    return Step.of(model, title, _expecting(model), _public(found.matrix, model))
+def expect(model: Model, information: Information) -> Step:
+    """Step 6: the information, from the mean of each term."""
+    obstacle = information.obstacle
+    lines = [Say(OBSTACLES[obstacle])] if obstacle else _expecting(model, information)
+    formula = public(information.matrix, model, bars=False)
+    return Step.of(model, "Step 6. Find the information", lines, formula)
 
 
-def _expecting(model: Model) -> Iterator[Line]:
-    found, name = information(model), call(INFO, *model.theta)
-    words = Say("The information is minus the expected value of step 5.")
-    result: Line = table(name, _write(found.matrix, model), model)
+def _expecting(model: Model, found: Information) -> Iterator[Line]:
+    name, matrix = call(INFO, *model.theta), written(found.matrix, model, bars=False)
+    opening = "The information is minus the expected value of step 5."
+    result: Line = table(name, matrix, model)
     if corners(model):
         yield Say(
             "The second derivatives miss the corners, so use the other definition: the information "
             "is the expected square of the score, or with several parameters the expected products."
         )
     elif not found.used:
-        yield words + Say("That holds no @, so just change the sign.", indexed(model.x))
+        yield Say(f"{opening} That holds no @, so just change the sign.", indexed(model.x))
     else:
-        yield words + Say("The data enter through sums, so replace each term by its mean.")
-        for term, mean in found.used:
-            yield Show(
-                expected(random(written(term, model), model)), "=", written(mean.value, model)
-            )
-        yield Say(f"Put {'these' if found.used[1:] else 'this'} in and change the sign:")
+        yield Say(f"{opening} The data enter through sums, so replace each term by its mean.")
+        for term, mean in found.used.items():
+            yield Show(expectation(term, model), "=", written(mean.value, model))
+        yield Say(f"Put {'these' if len(found.used) > 1 else 'this'} in and change the sign:")
         if len(model.theta) == 1:
-            sides = dict.fromkeys(_write(m, model)[0] for m in (found.raw, found.matrix))
+            [raw], [tidied] = written(found.raw, model, bars=False), matrix
             minus = inline("-", expected(partial(*model.theta * 2)))
-            result = Show(name, "=", minus, *(part for side in sides for part in ("=", side)))
+            result = Show(name, "=", minus, *["=", raw] * (raw != tidied), "=", tidied)
     yield result
-    if needs := dict.fromkeys(need for _, mean in found.used for need in mean.needs):
-        yield Say("This holds where @.", Listed(inline(written(k, model), ">", 0) for k in needs))
-    if found.matrix.has(sp.EulerGamma):
-        yield Say("Here @ is Euler's constant.", inline(sp.EulerGamma, "~", "0.5772"))
+    if needs := conditions(found.used.values(), model):
+        yield Say("This holds where @.", Listed(needs))
 
 
-def why_no_inverse(model: Model) -> Say:
-    found = information(model)
-    if found.singular:
+def expectation(term: sp.Expr, model: Model) -> Label:
+    """E[term], with a capital for the observation."""
+    return expected(random(written(term, model), model))
+
+
+def conditions(means: Iterable[Expected], model: Model) -> list[Label]:
+    """What it takes for some expectations to exist, less what the rest implies."""
+    needs = dict.fromkeys(need.primitive()[1] for mean in means for need in mean.needs)
+    strongest = (a for a in needs if not any((a - b).is_positive for b in needs))
+    return [inline(written(need, model), ">", 0) for need in strongest]
+
+
+def why_no_inverse(information: Information) -> Say:
+    """Why there are no standard errors, and where to turn."""
+    if information.singular:
         return Say("The information has no inverse: the parameters are not all identified.")
-    if found.obstacle in ("", "unknown"):
-        words = Say("No short formula for the inverse information was found.")
-        return words + Say("`mle.fit(model, data)` gives standard errors as numbers.")
-    words = Say("The usual information does not apply here, so it gives no standard errors.")
-    return words + Say("`mle.simulate` shows how the estimates vary.")
+    if information.obstacle in ("", "unknown"):
+        return Say(
+            "No short formula for the inverse information was found. `mle.fit(model, data)` gives "
+            "standard errors as numbers."
+        )
+    return Say(
+        "The usual information does not apply here, so it gives no standard errors. "
+        "`mle.simulate` shows how the estimates vary."
+    )
 
 
-def standard_errors(model: Model) -> Formulas:
-    title, thetas = "Step 7. Invert it for the standard errors", model.theta
-    if not (inverse := information(model).inverse):
-        return Formulas.of(model, title, [why_no_inverse(model)], dict.fromkeys(model.params))
-    errors = {theta: square_root(inverse[k, k], model) for k, theta in enumerate(thetas)}
-    what = "the variances of the estimates on its diagonal, and their covariances off it"
-    what = what if thetas[1:] else "the variance of the estimate"
-    lines: list[Line] = [
-        Say(f"In large samples, the inverse of the information gives {what}."),
-        table(inverse_information(model), _write(inverse, model, bars=True), model),
-        Say("A standard error is the square root of a variance, with the estimates put in."),
-        *(Show(call(SE, marked(t)), "=", written(e, model, thetas)) for t, e in errors.items()),
-    ]
+def invert(model: Model, information: Information, se: Solution) -> Formulas:
+    """Step 7: the inverse of the information, and the standard errors."""
+    lines = _inverting(model, information.inverse, se) if se else [why_no_inverse(information)]
+    formulas = by_name(se, model, bars=False)
+    return Formulas.of(model, "Step 7. Invert it for the standard errors", lines, formulas)
+
+
+def _inverting(model: Model, inverse: sp.Matrix, se: Solution) -> Iterator[Line]:
+    what = "the variance of the estimate"
+    if len(se) > 1:
+        what = "the variances of the estimates on its diagonal, and their covariances off it"
+    yield Say(f"In large samples, the inverse of the information gives {what}.")
+    yield table(inverse_information(model), written(inverse, model), model)
+    yield Say("A standard error is the square root of a variance, with the estimates put in.")
+    for theta, error in se.items():
+        yield Show(call(SE, marked(theta)), "=", written(error, model, model.theta))
     if any(r.closed_low or r.closed_high for r in model.params.values()):
-        lines.append(Say("This does not hold for an estimate on the edge of its range."))
-    formulas = {theta.name: public(e, model, bars=False) for theta, e in errors.items()}
-    return Formulas.of(model, title, lines, formulas)
+        yield Say("This does not hold for an estimate on the edge of its range.")

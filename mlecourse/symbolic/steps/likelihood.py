@@ -2,36 +2,38 @@
 
 import sympy as sp
 
-from ...formula.notation import indexed, n
+from ...formula.arrangement import factors_of, terms_of
+from ...formula.notation import ONE, indexed, n
 from ...model.model import Model
-from ..algebra.information import corners, score
-from ..algebra.simplifying import size
-from ..algebra.statistics import Indicator, columns, domain, log_density, split, statistic
-from ..algebra.summation import count, over_sample, public, summed, written
+from ..algebra.information import corners
+from ..algebra.simplifying import added
+from ..algebra.statistics import (
+    Indicator,
+    columns,
+    domain,
+    ends,
+    statistic,
+    sufficient_statistics,
+    unused,
+)
+from ..algebra.summation import Total, by_name, count, over_sample, public, summed, written
 from ..page.blackboard import Label, Line, Listed, Say, Show, inline, side_by_side
-from ..page.labels import ELL, INDICATOR, L, call, partial
+from ..page.labels import ELL, L, call, partial
 from .step import Formulas, Step
 
-_INDICATOR = Say("The indicator @ is 1 where its condition holds, and 0 elsewhere.", INDICATOR)
-_PSI, _LOG_GAMMA = Label(r"\psi", "polygamma(0, .)"), Label(r"\log\Gamma", "loggamma")
-_MEANINGS = {
-    sp.polygamma: Say("Here @, the digamma function, is the derivative of @.", _PSI, _LOG_GAMMA),
-    sp.sign: Say("The sign of a number is @ if it is positive, and @ if it is negative.", 1, -1),
-}
+
+def _inside(model: Model, *extremes: sp.Expr) -> sp.Expr:
+    """The indicator that everything between two extremes lies in a support that moves."""
+    tests = (
+        sp.Rel(x, written(end.value, model), "><"[end.side < 0] + "=" * end.closed, evaluate=False)
+        for x, end in zip(extremes, ends(model.support), strict=True)
+        if model.moving and not end.value.is_infinite
+    )
+    return sp.Mul(*map(Indicator, tests))
 
 
-def _inside(model: Model, low: sp.Expr, high: sp.Expr) -> sp.Expr:
-    """The indicator that everything from `low` to `high` lies in a support that moves."""
-    support = model.support
-    sides = [
-        (sp.Ge if support.closed_low else sp.Gt, low, written(support.low, model)),
-        (sp.Le if support.closed_high else sp.Lt, high, written(support.high, model)),
-    ]
-    tests = (test(x, end, evaluate=False) for test, x, end in sides if not end.is_infinite)
-    return sp.Mul(*map(Indicator, tests)) if model.moving else sp.S.One
-
-
-def likelihood(model: Model) -> Step:
+def write(model: Model) -> Step:
+    """Step 1: the product of the densities."""
     rows = {column: indexed(column) for column in columns(model)}
     x, *given = rows.values()
     factor = model.density.xreplace(rows) * _inside(model, x, x)
@@ -47,7 +49,7 @@ def likelihood(model: Model) -> Step:
         values = (inline(model.symbols[k], "=", f"{v:.10g}") for k, v in model.known.items())
         words += Say("We know that @.", Listed(values))
     if factor.has(Indicator):
-        words += Say("The support moves with a parameter, so it must be written in.") + _INDICATOR
+        words += Say("The support moves with a parameter, so it must be written in.")
     conditions = Listed([*given, *model.theta])
     general = Label(r"\prod_{i=1}^{n} f(@ \mid @)", "product(f(@ | @))", x, conditions)
     line = Show(call(L, *model.theta), "=", general, "=", over_sample(sp.Product, factor))
@@ -56,15 +58,16 @@ def likelihood(model: Model) -> Step:
     return Step.of(model, "Step 1. Write the likelihood", [words, line], formula)
 
 
-def loglik(model: Model) -> Step:
-    logpdf, x = log_density(model), indexed(model.x)
-    for factor in sp.Mul.make_args(model.density) if logpdf == model.logpdf else ():
+def take_logarithm(loglik: Total) -> Step:
+    """Step 2: the likelihood with like factors collected, and its logarithm."""
+    model, [logpdf], x = loglik.model, loglik.share, indexed(loglik.model.x)
+    for factor in factors_of(model.density) if logpdf == model.logpdf else ():
         if isinstance(factor, sp.binomial) and not factor.has(*model.theta):
             logpdf += sp.log(factor) - model.log(factor)  # it reads better whole
     total = summed(logpdf, model)
     shown = written(total, model, bars=False)
-    ends = [written(statistic(model.x, rank), model) for rank in (sp.S.One, n)]
-    inside = _inside(model, *ends)
+    extremes = [written(statistic(model.x, rank), model) for rank in (ONE, n)]
+    inside = _inside(model, *extremes)
     if inside.has(sp.Indexed):
         inside = over_sample(sp.Product, _inside(model, x, x))
     if domain(model) is not sp.true:
@@ -72,14 +75,13 @@ def loglik(model: Model) -> Step:
 
     words = Say("Collect like factors: multiplying powers adds their exponents.")
     if any(count(f, model) for f in logpdf.atoms(Indicator)):
-        words += Say("Write @ for the number of observations equal to @.", *sp.symbols("n_k k"))
-    if shown.has(Indicator):
-        words += _INDICATOR
-    if inside.has(*ends):
-        text = (
-            "All the observations are in the support if the smallest, @, and the largest, @, are."
+        k = unused(model, "k j")
+        words += Say("Write @ for the number of observations equal to @.", sp.Symbol(f"n_{k}"), k)
+    if inside.has(*extremes):
+        words += Say(
+            "All the observations are in the support if the smallest, @, and the largest, @, are.",
+            *extremes,
         )
-        words += Say(text, *ends)
     where = " Where the indicators are 1:" * (inside != 1)
     lines: list[Line] = [
         words,
@@ -87,7 +89,7 @@ def loglik(model: Model) -> Step:
         Say(f"The logarithm turns products into sums, and it does not move the peak.{where}"),
         Show(call(ELL, *model.theta), "=", shown),
     ]
-    if found := [written(s, model, bars=False) for s in _sufficient(model)]:
+    if found := [written(s, model, bars=False) for s in sufficient_statistics(model)]:
         what = "these are sufficient statistics" if found[1:] else "this is a sufficient statistic"
         lines.append(Say(f"The @ affect its shape only through @, so {what}.", x, Listed(found)))
     formula = public(total, model, bars=False)
@@ -97,40 +99,31 @@ def loglik(model: Model) -> Step:
 def _product_form(loglik: sp.Expr) -> sp.Expr:
     """exp(loglik), with c·log u as u^c and c·Σ log u as (Π u)^c."""
     bases: dict[tuple[sp.Expr, bool], sp.Expr] = {}  # by their exponent, with products apart
-    powers = {sp.E: sp.S.Zero}  # by their base: e, or a prime
-    for term in sp.Add.make_args(loglik):
-        for factor in sp.Mul.make_args(term):
+    powers = []  # of e, and of primes
+    for term in terms_of(loglik):
+        for factor in factors_of(term):
             is_sum, power = isinstance(factor, sp.Sum), term / factor
             if isinstance(inner := factor.function if is_sum else factor, sp.log | sp.loggamma):
                 base = inner.args[0] if isinstance(inner, sp.log) else sp.gamma(inner.args[0])
                 base = over_sample(sp.Product, base) if is_sum else base
                 if base.is_Rational and not (power / n).is_number:
-                    for prime, k in sp.factorrat(base).items():
-                        powers[prime] = powers.get(prime, 0) + k * power
+                    powers += [(prime, k * power) for prime, k in sp.factorrat(base).items()]
                 else:
                     bases[power, is_sum] = bases.get((power, is_sum), 1) * base
                 break
         else:
-            powers[sp.E] += term
-    pairs = [*((base, power) for (power, _), base in bases.items()), *powers.items()]
+            powers.append((sp.E, term))
+    pairs = [*((base, power) for (power, _), base in bases.items()), *added(powers).items()]
     return sp.Mul(*(base**power for base, power in pairs))
 
 
-def _sufficient(model: Model) -> list[sp.Expr]:
-    """The statistics through which the parameters meet the sample, or none if there is no list."""
-    parts = split(log_density(model), model)
-    terms = [t for t, g in parts.items() if t.has(model.x) and (g * t).has(*model.theta)]
-    terms.sort(key=lambda t: (size(t), sp.default_sort_key(t)))
-    ends = [(model.support.low, sp.S.One), (model.support.high, n)]
-    ends = [(end, rank) for end, rank in ends if end.has(*model.theta)]
-    tangled = sp.Tuple(domain(model), *terms).has(*model.theta)
-    if tangled or any(end.has(*columns(model)) for end, _ in ends):
-        return []
-    return [n * statistic(t) for t in terms] + [statistic(model.x, rank) for _, rank in ends]
-
-
-def sufficient(model: Model) -> Step:
-    title, found, thetas = "Sufficient statistics", _sufficient(model), Listed(model.theta)
+def summarise(model: Model) -> Step:
+    """The sufficient statistics, as a step of their own."""
+    title, found, thetas = (
+        "Sufficient statistics",
+        sufficient_statistics(model),
+        Listed(model.theta),
+    )
     if not found:
         text = (
             "The log-likelihood was not split into sums of the data times functions of @, so no "
@@ -148,8 +141,10 @@ def sufficient(model: Model) -> Step:
     return Step.of(model, title, [Say(text, thetas, indexed(model.x), thetas), shown], formula)
 
 
-def scores(model: Model) -> Formulas:
-    totals = {theta: summed(s, model) for theta, s in zip(model.theta, score(model), strict=True)}
+def differentiate(score: Total) -> Formulas:
+    """Step 3: the score."""
+    model = score.model
+    totals = dict(zip(model.theta, score.whole, strict=True))
     words = Say(
         f"Differentiate with respect to @{', one at a time' * (len(totals) > 1)}. This slope is "
         "called the score. At a smooth peak inside the range, it is zero.",
@@ -158,9 +153,11 @@ def scores(model: Model) -> Formulas:
     if whole := [theta for theta in model.theta if theta.is_integer]:
         words += Say("For the moment, treat the integer @ as a real number.", Listed(whole))
     if corners(model):
-        words += Say("The formula for @ switches as a parameter passes an observation,", ELL)
-        words += Say("and there the slope may not exist. What follows holds between those points.")
+        words += Say(
+            "The formula for @ switches as a parameter passes an observation, and there the slope "
+            "may not exist. What follows holds between those points.",
+            ELL,
+        )
     slopes = [Show(partial(t), "=", written(s, model, bars=False)) for t, s in totals.items()]
-    meanings = [text for f, text in _MEANINGS.items() if sp.Tuple(*score(model)).has(f)]
-    formulas = {theta.name: public(s, model, bars=False) for theta, s in totals.items()}
-    return Formulas.of(model, "Step 3. Differentiate", [words, *slopes, *meanings], formulas)
+    formulas = by_name(totals, model, bars=False)
+    return Formulas.of(model, "Step 3. Differentiate", [words, *slopes], formulas)
