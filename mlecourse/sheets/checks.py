@@ -22,7 +22,6 @@ def check(key: Key, copy: Sequence[Cell]) -> None:
     _require_full_marks(key.judge(_run_alone(key, key.code)))
     check_ids(key, IDS[:IDS_SOLVED])
     check_wrong_answers(key)
-    check_wrong_methods(key)
     check_blank(key, copy)
 
 
@@ -45,29 +44,21 @@ def check_ids(key: Key, students: list[str]) -> None:
 
 
 def check_wrong_answers(key: Key) -> None:
-    """Each answer that is listed as wrong must get its own message."""
-    for name, question in key.questions.items():
-        trials = key.trials.get(name, [])
-        for number, (wrong, message) in enumerate(question.wrong.items(), 1):
-            verdict = question.judge(records.plain_answer(wrong, trials), trials)
-            if (verdict.status, verdict.message) != ("wrong", message):
-                raise ValueError(
-                    f"Wrong answer {number} of {name!r} ({verdict.answer}) does not get its "
-                    f"message: it is judged {verdict.status}. {verdict.message}".strip()
-                )
-
-
-def check_wrong_methods(key: Key) -> None:
-    """A method that is listed as wrong must not earn the marks on other students' data."""
+    """Each answer listed as wrong must get its message, and not earn marks on other ids' data."""
     passed: Counter[tuple[str, str]] = Counter()
-    for student in IDS if any(question.wrong for question in key.questions.values()) else ():
+    for student in ["", *IDS] if any(q.wrong for q in key.questions.values()) else ():
         for name, question in key.questions_for(student).items():
-            first, trials = key.questions.get(name), key.trials.get(name, [])
-            if first and (question.answer, question.wrong) == (first.answer, first.wrong):
+            first, trials = key.questions.get(name, question), key.trials.get(name, [])
+            if student and (question.answer, question.wrong) == (first.answer, first.wrong):
                 continue  # It does not depend on the id, and so has been checked.
-            for wrong, message in question.wrong.items():
+            for number, (wrong, message) in enumerate(question.wrong.items(), 1):
                 verdict = question.judge(records.plain_answer(wrong, trials), trials)
                 passed[name, message] += verdict.status == "right"
+                if not student and (verdict.status, verdict.message) != ("wrong", message):
+                    raise ValueError(
+                        f"Wrong answer {number} of {name!r} ({verdict.answer}) does not get its "
+                        f"message: it is judged {verdict.status}. {verdict.message}".strip()
+                    )
     if lucky := [
         f"In {name!r}, the wrong answer with the message {message!r} earns the marks for {count} "
         f"ids in {len(IDS)}."

@@ -71,7 +71,7 @@ def read_letters(value: object, options: str, several: bool) -> set[str]:
     """The letters chosen, however they are spaced, bracketed or joined."""
     parts = value if isinstance(value, list | tuple) else [value]
     if all(isinstance(part, str) for part in parts):
-        chosen = set(re.sub(r"\band\b|[\s,;.&()\[\]]", "", " ".join(parts).lower()))
+        chosen = set(re.sub(r"\band\b|[\s,;.&()\[\]]", "", " ".join(map(str, parts)).lower()))
         if chosen and chosen <= set(options):
             if len(chosen) > 1 and not several:
                 raise ValueError("Choose one letter only.")

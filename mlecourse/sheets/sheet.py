@@ -61,7 +61,8 @@ class Sheet:
             )
         if questions is not None and student is None and name in _opened:
             student = _opened[name].student
-        self.name, self.student, self.edition = _checked(name), records.student_id(student), edition
+        self.name, self.edition = _checked(name), edition
+        self.student: str = records.student_id(student)
         self.questions: dict[str, Question] = {}
         self.verdicts: dict[str, Verdict] = {}
         self._numbers: dict[str, str] = {}  # of the questions, as the notebook's headings give them

@@ -9,7 +9,7 @@ import nbformat
 import pytest
 
 from mlecourse.sheets.cells import read_cells
-from mlecourse.sheets.checks import check_blank, check_ids, check_wrong_answers, check_wrong_methods
+from mlecourse.sheets.checks import check_blank, check_ids, check_wrong_answers
 from mlecourse.sheets.key import Key
 from mlecourse.sheets.release import student_copy
 
@@ -53,7 +53,6 @@ def test_the_blank_copy_runs_and_earns_nothing(solution, key):
 
 def test_each_listed_wrong_answer_gets_its_message(key):
     check_wrong_answers(key)
-    check_wrong_methods(key)
     assert any(question.wrong for question in key.questions.values())
 
 

@@ -210,6 +210,7 @@ class _Trial:
         """The same failure, with each number in turn made as easy to work with as it can be."""
         failure = self._failure(points)
         names = [name for name, _ in self.domain.params]
+        places: list[tuple[list[int], str, int | None]]  # which points, the name, and its row
         places = [([k], name, None) for k in range(len(points)) for name in names]
         for column, _ in self.domain.columns if points[0]["n"] <= LISTED else ():
             places += [([0, 1], column, row) for row in range(points[0]["n"])]
