@@ -41,10 +41,11 @@ _NEXT_QUESTION = re.compile(r"\n(##? .*|[#*_][#*_ ]*(?:Question|Exercise|Problem
 def split(cell: Cell, number: int) -> tuple[str, str]:
     """The text of a cell that is for students, and the solution that runs from there to its end."""
     kind = "code" if cell.kind == "code" else "markdown"
-    found = re.search(_STARTS[kind], cell.text, re.IGNORECASE | re.MULTILINE)
+    text = cell.text.replace("\N{NO-BREAK SPACE}", " ")
+    found = re.search(_STARTS[kind], text, re.IGNORECASE | re.MULTILINE)
     start = found.start() if found else len(cell.text)
     shown, solution = cell.text[:start], cell.text[start:]
-    if doubt := re.search(_DOUBTS[kind], shown, re.IGNORECASE | re.MULTILINE):
+    if doubt := re.search(_DOUBTS[kind], text[:start], re.IGNORECASE | re.MULTILINE):
         line = shown[doubt.start() :].strip().splitlines()[0]
         marker = "# Solution:" if kind == "code" else "**Solution.**"
         raise ValueError(

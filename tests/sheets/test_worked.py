@@ -34,7 +34,7 @@ def test_a_solution_with_no_emphasis_is_cut(start):
 
 @pytest.mark.parametrize(
     "marker",
-    ["# Solution", "#solutions", "  # Solution", "## SOLUTION ##", "# --- Solution ---"]
+    ["# Solution", "#\xa0solutions", "  # Solution", "## SOLUTION ##", "# --- Solution ---"]
     + ["# Solution: add them", "# Worked solution 2.", "# Model answer", "# Solution\r"],
 )
 def test_a_solution_in_code_is_cut(marker):
