@@ -20,6 +20,12 @@ _SIZES = [
     (r"\\\\(\[\w+\])?", "\n"),
     (r"\\[A-Za-z]+|\\[{},]", "x"),
 ]
+_NEXT_ROW = r" \\[4pt] &"
+# Centred, and with a scroll bar of its own. An untrusted notebook keeps these styles.
+_FRAME = (
+    '<div style="overflow-x:auto"><div style="display:table;margin:auto;line-height:3.6">'
+    "\n\n{}\n\n</div></div>"
+)
 _NAMEABLE = (sp.Add, sp.Sum, sp.Product, sp.Function, sp.Max, sp.Min)
 
 
@@ -54,7 +60,24 @@ def aligned(sides: list[list[str]], relations: list[str]) -> str:
             rows[-1] += " " + " ".join(pieces)
         else:
             rows += _wrapped(pieces, room)
-    return rf"\begin{{aligned}} {left} &" + r" \\[4pt] &".join(rows) + r" \end{aligned}"
+    return rf"\begin{{aligned}} {left} &" + _NEXT_ROW.join(rows) + r" \end{aligned}"
+
+
+def flowing(markdown: str) -> str:
+    """The same Markdown, with displayed equations that wrap in a narrow window.
+
+    A browser breaks only inline maths, so each row of an equation becomes a paragraph of that.
+    What cannot be broken, such as a long fraction, scrolls.
+    """
+    return re.sub(r"\$\$\n(.*)\n\$\$", lambda display: _paragraphs(display[1]), markdown)
+
+
+def _paragraphs(tex: str) -> str:
+    rows = [tex]
+    if lined_up := re.fullmatch(r"\\begin\{aligned\} ([^&]*) &(.*) \\end\{aligned\}", tex):
+        left, (first, *rest) = lined_up[1], lined_up[2].split(_NEXT_ROW)
+        rows = [f"{left} {first}", *(rf"\hphantom{{{left}}} {row}" for row in rest)]
+    return _FRAME.format("\n\n".join(rf"$\displaystyle {row}$" for row in rows))
 
 
 def _wrapped(pieces: list[str], room: float) -> list[str]:

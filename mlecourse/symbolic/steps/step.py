@@ -12,7 +12,7 @@ from ..algebra.simplifying import size
 from ..algebra.statistics import Indicator
 from ..page.blackboard import Line, Say, inline
 from ..page.labels import INDICATOR
-from ..page.layout import Page
+from ..page.layout import Page, flowing
 
 MAX_DERIVED = 8  # parameters
 MAX_DENSITY = 250  # symbols, numbers and operations in the density
@@ -61,6 +61,9 @@ class Worked:
         return "\n\n".join("\n".join(block) for block in blocks)
 
     def _repr_markdown_(self) -> str:
+        return flowing(self._working())
+
+    def _working(self) -> str:
         # One page for all the steps, so that a letter for a long piece keeps its meaning.
         blocks, page = [], Page({name for step in self.steps for name in step.names})
         for title, lines in self._explained():
@@ -69,7 +72,7 @@ class Worked:
 
     def to_latex(self) -> str:
         """The working as LaTeX, for a document that loads amsmath."""
-        text = re.sub(r"\$\$\n(.*)\n\$\$", r"\\[\n\1\n\\]", self._repr_markdown_())
+        text = re.sub(r"\$\$\n(.*)\n\$\$", r"\\[\n\1\n\\]", self._working())
         text = re.sub(r"\*\*(.+?)\*\*", r"\\textbf{\1}", text)
         text = text.replace("Cramér–Rao", r"Cram\'er--Rao")
         return re.sub(r"`(.+?)`", r"\\verb|\1|", text) + "\n"
