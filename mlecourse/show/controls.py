@@ -1,17 +1,16 @@
 """Controls from short descriptions: `(0, 1)` is a slider, `["a", "b"]` a menu."""
 
-from __future__ import annotations
-
 import math
+from collections.abc import Callable, Iterable
 from numbers import Integral, Real
-from typing import Any
 
 import ipywidgets as widgets
 import numpy as np
-from traitlets import CFloat
+
+DECIMALS = 6  # The browser rounds a slider's steps at the next decimal.
 
 
-def control(name: str, spec: Any, start: Any = None) -> widgets.Widget:
+def control(name: str, spec: object, start: float | None = None) -> widgets.Widget:
     """The widget that `spec` describes, much as `ipywidgets.interact` reads it."""
     if isinstance(spec, widgets.ValueWidget):
         widget = spec
@@ -20,7 +19,7 @@ def control(name: str, spec: Any, start: Any = None) -> widgets.Widget:
     elif isinstance(spec, str):
         widget = widgets.Text(spec, continuous_update=False)
     elif isinstance(spec, tuple) and len(spec) in (2, 3) and _numbers(spec):
-        widget = slider(name.replace("_", " "), *spec, start=start)
+        widget = slider(name, *spec, start=start)
     elif isinstance(spec, list | range | np.ndarray) and len(spec):
         options = spec.tolist() if isinstance(spec, np.ndarray) else list(spec)
         if start is not None and start not in options:
@@ -39,41 +38,49 @@ def control(name: str, spec: Any, start: Any = None) -> widgets.Widget:
     return widget
 
 
-def slider(name: str, low: Any, high: Any, step: Any = None, *, start: Any = None) -> Any:
+def slider(
+    name: str, low: float, high: float, step: float | None = None, *, start: float | None = None
+) -> widgets.Widget:
     """A slider of whole numbers if all that is given is whole; else of about 100 steps."""
     if not (math.isfinite(high - low) and low < high and (step is None or step > 0)):
         raise ValueError(f"The slider {name} needs finite ends, low < high, and a positive step.")
     if start is not None and not low <= start <= high:
         raise ValueError(f"{name} starts at {start}, outside its slider from {low} to {high}.")
-    whole = all(isinstance(v, Integral) for v in (low, high, step, start) if v is not None)
+    whole = all(isinstance(v, Integral | None) for v in (low, high, step, start))
     step = step or (1 if whole else round_step(high - low))
     if start is None:
         start = low + (high - low) / step // 2 * step
-    state = {"value": start, "min": low, "max": high, "step": step, "description": name}
     if whole:
-        return widgets.IntSlider(**state)
-    last = math.floor(math.log10(step))
-    if last < -6:
-        return FineSlider(10.0 ** (last + 2), **state | {"description": f"{name} × 1e{-last - 2}"})
-    decimals = len(f"{step:.7f}".rstrip("0").split(".")[1])
-    return widgets.FloatSlider(**state, readout_format=f".{min(decimals, max(1 - last, 0))}f")
+        return widgets.IntSlider(start, low, high, step)
+    if step < 10**-DECIMALS:
+        return Stops([*round_stops(low, high).clip(low, high), start], "{:.12g}".format)
+    # As many decimals as any stop has, so that the number beside the slider is its value.
+    decimals = max(len(f"{v:.{DECIMALS}f}".rstrip("0").split(".")[1]) for v in (low, high, step))
+    return widgets.FloatSlider(start, min=low, max=high, step=step, readout_format=f".{decimals}f")
 
 
-class FineSlider(widgets.FloatSlider):
-    """A slider of tiny numbers. The browser rounds steps to 7 decimals, so it gets larger units."""
+class Stops(widgets.SelectionSlider):
+    """A slider whose stops may be uneven, so that it can rest on round numbers and on the MLE.
 
-    value, min, max, step = (
-        CFloat().tag(
-            sync=True,
-            to_json=lambda number, slider: round(number / slider.unit, 9),
-            from_json=lambda number, slider: number * slider.unit,
-        )
-        for _ in range(4)
-    )
+    It starts at the last of `stops`. The number beside it is its value as `write` gives it.
+    """
 
-    def __init__(self, unit: float, **state: Any) -> None:
-        self.unit = unit
-        super().__init__(**state)
+    def __init__(self, stops: list[float], write: Callable[[float], str]) -> None:
+        self.write = write
+        distinct = {write(stop): stop for stop in stops}  # Of two that read the same, the later.
+        self.stops = sorted(map(float, distinct.values()))
+        super().__init__(options=[(write(stop), stop) for stop in self.stops], value=stops[-1])
+
+    def __setattr__(self, name: str, value: float) -> None:
+        """To take a value between two stops, move one: the browser's slider cannot gain a stop."""
+        if name == "value" and value not in self.stops:
+            value = float(np.clip(value, self.stops[0], self.stops[-1]))
+            k = np.abs(np.subtract(self.stops, value)).argmin()
+            if self.write(value) != self.write(self.stops[k]):
+                k = k.clip(1, len(self.stops) - 2)  # The ends stay.
+            self.stops[k] = value
+            self.options = [(self.write(stop), stop) for stop in self.stops]
+        super().__setattr__(name, value)
 
 
 def round_step(width: float) -> float:
@@ -82,5 +89,12 @@ def round_step(width: float) -> float:
     return float(f"{max(k for k in (1, 2, 5) if k <= float(leading))}e{exponent}")
 
 
-def _numbers(values: Any) -> bool:
+def round_stops(low: float, high: float) -> np.ndarray:
+    """Round numbers, evenly spaced, that just cover this stretch."""
+    step = round_step(high - low)
+    stops = step * np.arange(math.floor(low / step), math.ceil(high / step) + 1)
+    return stops.round(-math.floor(math.log10(step)))
+
+
+def _numbers(values: Iterable[object]) -> bool:
     return all(isinstance(value, Real) for value in values)

@@ -1,43 +1,47 @@
 """The data beside the model: under its density, its survival curve or its regression curve."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
-from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from ..formula.evaluating import compute
 from ..model.model import Model
 from ..model.quadrature import quadrature
 from ..numeric.fitting import Fit
-from .style import BLACK, GREY, ORANGE, SKY
-from .view import listed, maths, names, panel
+from .style import BLACK, GREY, ORANGE, SKY, Array, drawing_on
+from .view import HAIR, Values, given, listed
+from .wording import maths
 
 FEW = 30  # Up to this many observations are each drawn, in place of a histogram.
+BARS = 60  # The most bars in a histogram.
 MANY = 1500  # More marks than this hide one another.
+TIED = 1e-6  # Values closer than this share of the frame differ only by rounding.
 
-Overlay = Callable[[Any, Mapping[str, float]], None]
+Overlay = Callable[[Axes, Values], None]
 
 
 def plot_density(
     fit: Fit,
-    ax: Any = None,
+    ax: Axes | None = None,
     *,
-    values: Mapping[str, float] | None = None,
+    values: Values | None = None,
     covariate: str | None = None,
-) -> Any:
+) -> Axes:
     """Draw the data with the model, at the MLE or at other `values` of the parameters."""
-    names(fit, values or None, most=99)
-    at = {**fit.estimates, **(values or {})}
+    values = given(fit, values)
+    at = fit.estimates | values
     if not fit.model.allows(at):
         raise ValueError(f"{listed(at)} is outside the parameter space.")
     alt = f"The {fit.n:,} values of {fit.model.variable}, and the model at {listed(at)}."
-    return panel(ax, alt, lambda ax: draw_data(ax, fit, covariate)(ax, at))
+    with drawing_on(ax, alt) as ax:
+        overlay = draw_data(ax, fit, covariate)
+        overlay(ax, at)
+    return ax
 
 
-def draw_data(ax: Any, fit: Fit, covariate: str | None = None) -> Overlay:
+def draw_data(ax: Axes, fit: Fit, covariate: str | None = None) -> Overlay:
     """Draw the data, and return a function that draws the model over them at given values."""
     model = fit.model
     if covariate is not None and covariate not in model.covariates:
@@ -53,18 +57,18 @@ def draw_data(ax: Any, fit: Fit, covariate: str | None = None) -> Overlay:
     return (_probabilities if model.support.integer else _density)(ax, fit, y)
 
 
-def density(model: Model, x: Any, values: Mapping[str, Any]) -> np.ndarray:
+def density(model: Model, x: Array, values: Mapping) -> Array:
     """The density at x, which is 0 off the support."""
     values = {**model.known, **values, model.variable: x}
     f = np.exp(compute(model.logpdf, values))
     return np.where(model.support.contains(x, values) & np.isfinite(f), f, 0.0)
 
 
-def histogram(y: np.ndarray, low: float, high: float) -> tuple[np.ndarray, np.ndarray]:
+def histogram(y: Array, low: float, high: float) -> tuple[Array, Array]:
     """Heights as a density, and edges. With many ties, edges fall between the distinct values."""
-    edges = np.linspace(low, high, int(np.clip(2.5 * len(y) ** (1 / 3), 6, 60)) + 1)
+    edges = np.linspace(low, high, int(np.clip(2.5 * len(y) ** (1 / 3), 6, BARS)) + 1)
     distinct = np.unique(y[(y >= low) & (y <= high)].astype(float))
-    distinct = distinct[np.diff(distinct, prepend=-np.inf) > 1e-6 * (high - low)]
+    distinct = distinct[np.diff(distinct, prepend=-np.inf) > TIED * (high - low)]
     if 1 < len(distinct) < len(y) / 3:
         half = np.diff(distinct) / 2
         between = np.r_[distinct[0] - half[0], distinct[:-1] + half, distinct[-1] + half[-1]]
@@ -72,21 +76,22 @@ def histogram(y: np.ndarray, low: float, high: float) -> tuple[np.ndarray, np.nd
     return np.histogram(y, edges)[0] / (len(y) * np.diff(edges)), edges
 
 
-def bulk(y: np.ndarray) -> tuple[float, float]:
+def bulk(y: Array) -> tuple[float, float]:
     """The range of the values, bar far outliers that would squeeze the rest into a sliver."""
     low, high = np.quantile(y, [0.1, 0.9])
     if len(y) > FEW and low < high:
         y = y[(y >= low - 2.5 * (high - low)) & (y <= high + 2.5 * (high - low))]
     low, high = float(y.min()), float(y.max())
-    return (low, high) if low < high else (low - (abs(low) or 1) / 2, high + (abs(low) or 1) / 2)
+    room = 0 if low < high else (abs(low) or 1) / 2
+    return low - room, high + room
 
 
-def _label(y: np.ndarray, low: float, high: float) -> str:
+def _label(y: Array, low: float, high: float) -> str:
     beyond = np.count_nonzero((y < low) | (y > high))
     return f"data ({beyond:,} beyond the frame)" if beyond else "data"
 
 
-def _density(ax: Any, fit: Fit, y: np.ndarray) -> Overlay:
+def _density(ax: Axes, fit: Fit, y: Array) -> Overlay:
     model, (low, high) = fit.model, bulk(y)
     tails = quadrature(model, fit.estimates).quantile([0.04, 0.96])
     first, last = np.clip(tails, 2 * low - high, 2 * high - low)
@@ -102,9 +107,9 @@ def _density(ax: Any, fit: Fit, y: np.ndarray) -> Overlay:
         ax.plot(y, 0 * y, "o", color=BLACK, ms=4, alpha=0.7, clip_on=False, label="data")
     ax.set(xlim=x[[0, -1]], ylim=(0, 1.35 * top or 1), ylabel="density")
 
-    def overlay(ax: Any, values: Mapping[str, float]) -> None:
+    def overlay(ax: Axes, values: Values) -> None:
         ends = np.clip(model.support.ends({**model.known, **values}), x[0], x[-1])
-        fine = np.union1d(x, np.add.outer(ends, [-1e-6 * room, 0, 1e-6 * room]))
+        fine = np.union1d(x, np.add.outer(ends, room * HAIR))
         ax.plot(fine, density(model, fine, values), color=ORANGE, lw=2, label="model")
         if fit.n <= FEW:  # The likelihood is the product of these heights.
             ax.plot(*segments(y, y, 0, density(model, y, values)), color=ORANGE, lw=0.7)
@@ -112,7 +117,7 @@ def _density(ax: Any, fit: Fit, y: np.ndarray) -> Overlay:
     return overlay
 
 
-def _probabilities(ax: Any, fit: Fit, y: np.ndarray) -> Overlay:
+def _probabilities(ax: Axes, fit: Fit, y: Array) -> Overlay:
     model, (low, high) = fit.model, bulk(y)
     room = max(1, (high - low) // 5)
     first, last = np.floor(low) - room, np.ceil(high) + room
@@ -120,7 +125,7 @@ def _probabilities(ax: Any, fit: Fit, y: np.ndarray) -> Overlay:
         first, last = np.clip([first, last], *model.support.ends(model.known))
     x = np.unique(np.linspace(first, last, 300).round())
     label = _label(y, first, last)
-    if len(x) <= 60:
+    if len(x) <= BARS:
         heights = np.histogram(y, np.append(x, last + 1) - 0.5)[0] / fit.n
         ax.bar(x, heights, 0.7, color=SKY, alpha=0.55, label=label)
     else:
@@ -131,23 +136,23 @@ def _probabilities(ax: Any, fit: Fit, y: np.ndarray) -> Overlay:
     ax.set(xlim=(first - 0.6, last + 0.6), ylim=(0, min(1.45 * top, 1.06)), ylabel="probability")
     ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
 
-    def overlay(ax: Any, values: Mapping[str, float]) -> None:
+    def overlay(ax: Axes, values: Values) -> None:
         p = density(model, x, values)
         ax.plot(x, p, "o", color=ORANGE, ms=np.clip(120 / len(x), 2, 7), label="model")
-        if len(x) <= 60:
+        if len(x) <= BARS:
             ax.plot(*segments(x, x, 0, p), color=ORANGE, lw=1)
 
     return overlay
 
 
-def kaplan_meier(y: np.ndarray, censored: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def kaplan_meier(y: Array, censored: Array) -> tuple[Array, Array]:
     """The distinct values, and the estimated probability of exceeding each."""
     times, index, counts = np.unique(y, return_inverse=True, return_counts=True)
     at_risk = len(y) - np.cumsum(counts) + counts
     return times, np.cumprod(1 - np.bincount(index, ~censored) / at_risk)
 
 
-def _survival(ax: Any, model: Model, y: np.ndarray, censored: np.ndarray) -> Overlay:
+def _survival(ax: Axes, model: Model, y: Array, censored: Array) -> Overlay:
     # A histogram would pass censored values off as events, so compare survival curves.
     times, surviving = kaplan_meier(y, censored)
     room = (np.ptp(y) or abs(y[0]) or 1) / 20
@@ -158,10 +163,12 @@ def _survival(ax: Any, model: Model, y: np.ndarray, censored: np.ndarray) -> Ove
     steps = np.append(start, times), np.append(1, surviving)
     ax.step(*steps, where="post", color=BLACK, lw=1, label="data (Kaplan–Meier)")
     lost = np.searchsorted(times, y[censored][:MANY])
-    ax.plot(times[lost], surviving[lost], "|", color=BLACK, label="censored")
+    ax.plot(
+        times[lost], surviving[lost], "|", color=GREY, ms=5, mew=0.5, zorder=1, label="censored"
+    )
     ax.set(xlim=x[[0, -1]], ylim=(0, 1.04), ylabel="share surviving")
 
-    def overlay(ax: Any, values: Mapping[str, float]) -> None:
+    def overlay(ax: Axes, values: Values) -> None:
         nodes, weights = distributions(model, values, x)
         shape = "steps-post" if model.support.integer else "default"
         survival = 1 - weights[0].cumsum()
@@ -170,9 +177,7 @@ def _survival(ax: Any, model: Model, y: np.ndarray, censored: np.ndarray) -> Ove
     return overlay
 
 
-def _regression(
-    ax: Any, fit: Fit, y: np.ndarray, censored: np.ndarray, covariate: str | None
-) -> Overlay:
+def _regression(ax: Axes, fit: Fit, y: Array, censored: Array, covariate: str | None) -> Overlay:
     model = fit.model
     rows = np.sort(np.random.default_rng(0).choice(fit.n, min(fit.n, MANY), replace=False))
     name = covariate or max(model.covariates, key=lambda c: len(np.unique(fit.data[c][rows])))
@@ -186,7 +191,7 @@ def _regression(
         if model.support.integer and model.symbols[name] in model.support.free_symbols:
             grid = np.unique(grid.round())  # A number of trials has no values in between.
 
-    dots = {"ms": 4 if fit.n < 200 else 2.5, "alpha": 0.7 if fit.n < 200 else 0.35, "mew": 0}
+    dots: dict = {"ms": 4 if fit.n < 200 else 2.5, "alpha": 0.7 if fit.n < 200 else 0.35, "mew": 0}
     seen, lost = rows[~censored[rows]], rows[censored[rows]]
     label = "data" if fit.n <= MANY else f"data ({MANY:,} of {fit.n:,})"
     ax.plot(x[seen], y[seen], "o", color=BLACK, label=label, **dots)
@@ -204,7 +209,7 @@ def _regression(
     ax.set_xlabel(maths(model.symbols[name]) + " (model: other covariates at medians)" * bool(held))
     guide = np.linspace(y.min() - room, y.max() + room, 24)
 
-    def overlay(ax: Any, values: Mapping[str, float]) -> None:
+    def overlay(ax: Axes, values: Values) -> None:
         nodes, weights = distributions(model, {**values, **held, name: grid[:, None]}, guide)
         if model.support.integer:
             ax.plot(grid, (nodes * weights).sum(axis=1), color=ORANGE, lw=2, label="model: mean")
@@ -223,9 +228,7 @@ def _regression(
 
 
 @np.errstate(all="ignore")
-def distributions(
-    model: Model, values: Mapping[str, Any], guide: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def distributions(model: Model, values: Mapping, guide: Array) -> tuple[Array, Array]:
     """Nodes, and the probability from each node back to the last, a row for each covariate value.
 
     A rough `quadrature`, good to the width of a line, but quick enough for every frame. The nodes
@@ -254,7 +257,7 @@ def distributions(
     return nodes, weights / weights.sum(axis=1, keepdims=True)
 
 
-def segments(x0: Any, x1: Any, y0: Any, y1: Any) -> tuple[np.ndarray, np.ndarray]:
+def segments(x0: Array, x1: Array, y0: Array, y1: Array) -> tuple[Array, Array]:
     """Many segments as one broken line, which is much quicker to draw than a collection."""
     x0, x1, y0, y1, gap = np.broadcast_arrays(x0, x1, y0, y1, np.nan)
     return np.stack([x0, x1, gap], axis=-1).ravel(), np.stack([y0, y1, gap], axis=-1).ravel()

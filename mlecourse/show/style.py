@@ -1,20 +1,28 @@
 """The one look of the course's figures, and how a figure reaches a notebook with its alt text."""
 
-from __future__ import annotations
-
 import html
 import io
 import re
 from base64 import b64encode
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, TypeAlias
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.backend_bases import RendererBase
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import get_named_colors_mapping, to_rgb
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, ScalarFormatter
 from PIL import Image
+
+from .wording import as_html
+
+Array: TypeAlias = np.ndarray
+Panels: TypeAlias = Axes | Array  # One Axes, or an array of them.
+Size = tuple[float, float] | None  # Width and height in inches, or the usual ones.
 
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
 BLUE, ORANGE, GREEN, PURPLE, SKY = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#56b4e9"
@@ -31,6 +39,8 @@ COLOURS = {
 get_named_colors_mapping().update(COLOURS)
 
 DENSITY = 2  # Image pixels to each CSS pixel: sharp on a high-density screen.
+SMALLEST = 0.72  # A picture shrinks this far, to letters of 9 or 10 pixels, and then scrolls.
+LETTER = 0.085  # The width of a digit on an axis, in inches.
 INCHES = {1: (6.4, 3.4), 2: (8.2, 3.3), 3: (8.6, 3.1), 4: (8.2, 5.4)}
 
 
@@ -42,21 +52,27 @@ class PlainNumbers(ScalarFormatter):
 
 
 class RoomyTicks(MaxNLocator):
-    """Round ticks along the bottom, thinned until their labels do not touch."""
+    """Round ticks along the bottom: as many as have room for their labels."""
 
-    def __call__(self) -> Any:
-        axis: Any = self.axis
-        ticks: Any = super().__call__()
-        letters = max(map(_letters, axis.get_major_formatter().format_ticks(ticks)))
-        apart = axis.axes.bbox.width * (ticks[1] - ticks[0]) / np.ptp(axis.get_view_interval())
-        every = int(np.ceil((letters + 1) * 0.085 * axis.figure.dpi / abs(apart)))
-        return ticks[np.round(ticks / (ticks[1] - ticks[0])) % every == 0]
+    axis: Any  # Matplotlib's own type also allows stand-ins that have no Axes.
+
+    def __call__(self) -> Array:
+        inches = self.axis.axes.bbox.width / self.axis.figure.dpi
+        for most in range(6, 0, -1):
+            self.set_params(nbins=most)
+            ticks = super().__call__()
+            letters = max(map(_letters, self.axis.get_major_formatter().format_ticks(ticks)))
+            apart = inches * abs(ticks[1] - ticks[0]) / np.ptp(self.axis.get_view_interval())
+            if apart > (letters + 1) * LETTER:
+                break
+        return ticks
 
 
 class Panel(Axes):
     """Matplotlib's Axes in the course style, which changes no global setting."""
 
     def clear(self) -> None:
+        """Start again, in the course style."""
         super().clear()
         self.spines[["top", "right"]].set_visible(False)
         self.tick_params(colors=BLACK)  # The card is white, whatever style is in force.
@@ -65,7 +81,7 @@ class Panel(Axes):
         self.xaxis.set_major_formatter(PlainNumbers(useMathText=True))
         self.yaxis.set_major_formatter(PlainNumbers(useMathText=True, useOffset=False))
         self.ticklabel_format(scilimits=(-4, 7))
-        self.xaxis.set_major_locator(RoomyTicks(6, steps=[1, 2, 5, 10]))
+        self.xaxis.set_major_locator(RoomyTicks(steps=[1, 2, 5, 10]))
         self.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
         for axis in (self.xaxis, self.yaxis):  # Categories and dates may still bring their own.
             axis.isDefault_majloc = axis.isDefault_majfmt = True
@@ -75,7 +91,7 @@ class Panel(Axes):
         """Make the next curve blue again."""
         self.set_prop_cycle(color=list(COLOURS.values()))
 
-    def hist(self, *args: Any, **options: Any) -> Any:
+    def hist(self, *args: Any, **options: Any) -> tuple:
         """Draw a histogram as one pale shape, which is many times quicker than a bar per bin."""
         if "histtype" not in options:
             options = {"histtype": "stepfilled", "alpha": 0.45, **options}
@@ -87,12 +103,12 @@ class Picture(Figure):
 
     alt = ""
 
-    def __init__(self, figsize: Any = INCHES[1], **_pyplot_defaults: Any) -> None:
+    def __init__(self, figsize: Size = INCHES[1], **_pyplot_defaults: object) -> None:
         # An opaque white card is legible in light and dark themes alike.
         super().__init__(figsize, dpi=96 * DENSITY, facecolor="white")
         self.set_layout_engine("constrained", w_pad=0.08, h_pad=0.06)
 
-    def add_panels(self, panels: int) -> Any:
+    def add_panels(self, panels: int) -> Panels:
         """Add one Axes, or an array of two, three or four."""
         rows, columns = (2, 2) if panels == 4 else (1, panels)
         axes = [
@@ -101,42 +117,42 @@ class Picture(Figure):
         ]
         return axes[0] if panels == 1 else np.array(axes)
 
-    def labelled(self) -> dict[str, Any]:
+    def labelled(self) -> dict[str, Artist]:
         """Label -> artist, over the panels that have no legend of their own."""
-        found: dict[str, Any] = {}
+        found: dict[str, Artist] = {}
         for ax in self.axes:
             if ax.get_legend() is None:
                 for artist, label in zip(*ax.get_legend_handles_labels(), strict=True):
-                    found.setdefault(label, artist)
+                    # Panels share colours, so a curve that its axis names is left out.
+                    if label != ax.get_ylabel() or len(self.axes) == 1:
+                        found.setdefault(label, artist)
         return found
 
     def make_key(self) -> None:
         """Bring the key up to date with what is labelled."""
         entries = self.labelled()
-        stale = [key for key in self.legends if key.get_gid() == "key"]
-        if stale and [text.get_text() for text in stale[0].texts] != list(entries):
-            stale[0].remove()
+        for key in self.legends:
+            if key.get_gid() == "key" and [text.get_text() for text in key.texts] != list(entries):
+                key.remove()
         if entries and not self.legends:
             # As many columns as fit, at about 14 letters to the inch and 7 for each sample.
-            widths = np.array([_letters(label) + 7 for label in entries])
-            columns = len(widths)
-            while columns > 1 and 14 * self.get_figwidth() < sum(
-                column.max() for column in np.array_split(widths, columns)
-            ):
+            widths, columns = [_letters(label) + 7 for label in entries], len(entries)
+            room = 14 * self.get_figwidth()
+            while columns > 1 and sum(map(max, np.array_split(widths, columns))) > room:
                 columns -= 1
-            rows = -(-len(widths) // columns)
             self.legend(
                 entries.values(),
                 entries.keys(),
                 loc="outside upper center",
-                ncols=-(-len(entries) // rows),
+                ncols=columns,
                 frameon=False,
                 fontsize=9,
                 labelcolor=BLACK,
                 columnspacing=1.4,
             ).set_gid("key")
 
-    def draw(self, renderer: Any) -> None:
+    def draw(self, renderer: RendererBase) -> None:
+        """Draw the figure with its key."""
         self.make_key()
         super().draw(renderer)
 
@@ -157,7 +173,7 @@ def _letters(label: str) -> int:
     return len(re.sub(r"\\\w+|[${}^_]", "", label))
 
 
-def inches(panels: int, size: tuple[float, float] | None = None) -> tuple[float, float]:
+def inches(panels: int, size: Size) -> Size:
     """The size of a figure with this many panels, unless one is given."""
     if panels not in INCHES:
         raise ValueError(f"panels must be 1, 2, 3 or 4, not {panels!r}.")
@@ -171,9 +187,7 @@ def check_alt(alt: str) -> str:
     return alt
 
 
-def figure(
-    alt: str, panels: int = 1, size: tuple[float, float] | None = None, **settings: Any
-) -> Any:
+def figure(alt: str, panels: int = 1, size: Size = None, **settings: object) -> Panels:
     """Start a figure in the course style and return its Axes (an array, if `panels` > 1).
 
     `alt` says what it shows, for readers who cannot see it. `settings` such as `xlabel` or
@@ -190,25 +204,40 @@ def figure(
     return axes
 
 
+@contextmanager
+def drawing_on(ax: Panels | None, alt: str, panels: int = 1) -> Iterator[Array]:
+    """The caller's Axes, which then get a legend, or else a new figure in the course style."""
+    if isinstance(ax, str):
+        raise ValueError(f'That argument is for Axes. Name the option, as in param="{ax}".')
+    ax = figure(alt, panels) if ax is None else ax
+    if np.size(ax) != panels:
+        raise ValueError(f"This picture needs {panels} Axes, and ax has {np.size(ax)}.")
+    with np.errstate(all="ignore"):
+        yield ax
+    for one in np.atleast_1d(ax):
+        if not isinstance(one.figure, Picture) and one.get_legend_handles_labels()[0]:
+            one.legend(frameon=False, fontsize=8)
+
+
 def pixels(canvas: FigureCanvasAgg) -> Image.Image:
     """A copy of what the canvas holds."""
     return Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
 
 
-def palette(image: Image.Image) -> np.ndarray:
+def palette(image: Image.Image) -> Array:
     """256 colours for this image and its like: its own, the course's tints, and the primaries."""
     sample = image.resize((image.width // 3, image.height // 3), Image.Resampling.NEAREST)
-    counted: Any = sample.getcolors(sample.width * sample.height)
+    counted = sample.getcolors(sample.width * sample.height) or []
     commonest = [colour for _, colour in sorted(counted, reverse=True)[:32]]
     typical = sample.quantize(96, Image.Quantize.FASTOCTREE).getpalette() or []
     strength = np.linspace(0, 1, 15)[1:, None, None]
     tints = 255 * (1 - strength + strength * np.array([to_rgb(c) for c in COLOURS.values()]))
     primaries = np.stack(np.meshgrid(*[[255, 128, 0]] * 3), axis=-1)
-    parts: list[Any] = [primaries, commonest, tints, typical[: 3 * 96]]
-    return np.concatenate([np.ravel(part) for part in parts]).round().astype(np.uint8)
+    parts = [primaries, commonest, tints, typical[: 3 * 96]]
+    return np.concatenate(parts, axis=None).round().astype(np.uint8)
 
 
-def png(image: Image.Image, colours: np.ndarray, effort: int) -> bytes:
+def png(image: Image.Image, colours: Array, effort: int) -> bytes:
     """Encode with a palette: a third of the bytes of full colour, in a third of the time."""
     # Pillow ignores a pixel's last two bits, so it must match against colours that lack them too.
     coarse = Image.new("P", (1, 1))
@@ -228,16 +257,12 @@ def bundle(image: Image.Image, alt: str, caption: str = "") -> tuple[dict, dict]
     encoded = b64encode(png(image, palette(image), effort=9)).decode()
     width = image.width // DENSITY
     page = (
-        f'<img alt="{html.escape(alt)}" width="{width}" style="max-width:100%;height:auto" '
-        f'src="data:image/png;base64,{encoded}">'
+        f'<div style="overflow-x:auto"><img alt="{html.escape(alt)}" width="{width}" '
+        f'style="max-width:100%;min-width:{SMALLEST * width:.0f}px;height:auto" '
+        f'src="data:image/png;base64,{encoded}"></div>'
     )
     if caption:
         page += f"<p>{as_html(caption)}</p>"
     text = f"{alt}\n{caption}".strip()
     data = {"text/plain": text, "text/html": page, "image/png": encoded}
     return data, {"image/png": {"width": width, "alt": alt}}
-
-
-def as_html(text: str) -> str:
-    """Text as HTML that shows just that text, line by line."""
-    return html.escape(text, quote=False).replace("\n", "<br>")

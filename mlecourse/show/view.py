@@ -1,27 +1,32 @@
 """One parameter's axis: the stretch worth drawing, its labels, its slider and its profile."""
 
-from __future__ import annotations
-
 import math
-from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property, lru_cache
-from typing import Any
+from collections.abc import Iterable, Mapping
+from functools import cached_property
 
 import numpy as np
-import sympy as sp
-from matplotlib.mathtext import MathTextParser
+from ipywidgets import Widget
+from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from ..formula.typeset import latex, plain
 from ..model.model import Model
 from ..numeric.fitting import Fit
 from ..numeric.optimise.climbs import PEAK
-from . import style
+from .controls import Stops, round_stops, slider
 from .parabola import stand_in
+from .style import Array
+from .wording import maths, number
+
+Values = Mapping[str, float]
+Points = dict[str, Array]
 
 DEPTH = 5.5  # How far the log-likelihood falls across a picture: 3.3 standard errors each way.
 REGION = 3.0  # How far it falls to the edge of the 95% region for two parameters.
 LARGE = 20_000_000  # Terms of the log-likelihood that one curve may cost.
+# As shares of a view's width, so all far less than a pixel:
+HAIR = np.array([-1e-6, 0, 1e-6])  # either side of a kink or a jump;
+DIVE = np.array([-1e-4, -1e-8, 1e-8, 1e-4])  # beside an end, where a logarithm dives;
+INSIDE = 1e-5  # short of a limit, on which the likelihood may be 0.
 OUTSIDE = "outside the parameter space"
 
 
@@ -31,186 +36,177 @@ class View:
     def __init__(self, fit: Fit, name: str | None = None, include: Iterable[float] = ()) -> None:
         self.fit, self.name = fit, names(fit, name)[0]
         self.space = fit.model.params[self.name]
-        self.ends = float(self.space.ends()[0]), float(self.space.ends()[1])
+        self.ends = np.array(self.space.ends(), float)
         self.best, self.se = fit.estimates[self.name], fit.se[self.name]
-        self.label = maths(fit.model.symbols[self.name])
         self._surfaces: dict[View, tuple] = {}
+        self.whole, self.alone = self.space.integer, len(fit.estimates) == 1
         self.include = [float(value) for value in include]
         for value in self.include:
             if not self.space.contains(value):
                 raise ValueError(f"{self.name} = {value:g} is outside its range {self.space}.")
 
-        if len(fit.estimates) == 1:  # Lesser peaks belong in the picture too.
+        if self.alone:  # Lesser peaks belong in the picture too.
             rivals = (fit.runs.status == PEAK) & (fit.runs.loglik > fit.loglik - 3 * DEPTH)
             self.include += [x for x in fit.runs.theta[rivals, 0] if abs(x - self.best) > self.se]
         near = all(abs(value - self.best) < 4 * self.se for value in self.include)
         self.source = stand_in(fit) if near else fit
 
-        low = min([self._reach(-1), *self.include])
-        high = max([self._reach(1), *self.include])
-        width = high - low or abs(self.best) or 1.0
+        marked = np.array([self.best, *self.include])
+        reach = np.r_[self._reach(-1), self._reach(1), self.include]
+        width = np.ptp(reach) or abs(self.best) or 1.0
         # A peak at a cliff, or a value asked for, needs some room beside it.
-        low = min(low, *(value - width / 8 for value in (self.best, *self.include)))
-        high = max(high, *(value + width / 8 for value in (self.best, *self.include)))
-        self.low = self.ends[0] if low - self.ends[0] < width / 3 else low
-        self.high = self.ends[1] if self.ends[1] - high < width / 3 else high
-        if self.space.integer:
+        reach = np.r_[reach, marked - width / 8, marked + width / 8]
+        (first, last), low, high = self.ends, reach.min(), reach.max()
+        self.low = first if low - first < width / 3 else low
+        self.high = last if last - high < width / 3 else high
+        if self.whole:
             self.low, self.high = math.floor(self.low), math.ceil(self.high)
         self.width = self.high - self.low or 1.0
         room = self.width / 14
         self.limits = (
-            self.low - room * (self.low == self.ends[0] or self.space.integer),
-            self.high + room * (self.high == self.ends[1] or self.space.integer),
+            self.low - room * (self.low == first or self.whole),
+            self.high + room * (self.high == last or self.whole),
         )
 
-    def profile_at(self, x: Any) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    def profile_at(self, x: Array) -> tuple[Array, Points]:
         """The log-likelihood, and all parameters, with the others at their best for each x."""
-        x = np.asarray(x, dtype=float)
-        if len(self.fit.estimates) == 1:
-            return np.asarray(self.source.loglik_at({self.name: x})), {self.name: x}
-        profile = self.source.profile({self.name: x})
-        return np.asarray(profile.loglik), {**profile.estimates, self.name: x}
+        held = {self.name: np.asarray(x, float)}
+        if self.alone:
+            return self.source.loglik_at(held), held
+        profile = self.source.profile(held)
+        return profile.loglik, profile.estimates | held
 
     def affordable(self, points: int, terms: int = LARGE) -> int:
         """As many of these points as a curve can have without keeping the reader waiting."""
         rows = self.fit.rows if self.source is self.fit else 1
         return int(np.clip(terms // rows, min(points, 13), points))
 
-    def grid(self, count: int) -> np.ndarray:
+    def grid(self, count: int) -> Array:
         """Values across the view. The estimate is one, so a kink or a jump there is exact."""
-        x = np.append(np.linspace(self.low, self.high, count), [self.best, *self.include])
-        if self.space.integer:
-            return np.unique(np.round(x))
-        beside = self.best + self.width * np.array([-1e-6, 1e-6])
-        # Near an end the curve may dive to minus infinity, and should be seen to leave the frame.
-        dives = np.add.outer(self.ends, self.width * np.array([-1e-4, -1e-8, 1e-8, 1e-4])).ravel()
-        return np.unique(np.r_[x, beside, dives[(dives > self.low) & (dives < self.high)]])
+        x = np.r_[np.linspace(self.low, self.high, count), self.best, self.include]
+        if self.whole:
+            return np.unique(x.round())
+        dives = np.add.outer(self.ends, self.width * DIVE)
+        dives = dives[(dives > self.low) & (dives < self.high)]
+        return np.unique(np.r_[x, self.best + self.width * HAIR, dives])
 
     @cached_property
-    def x(self) -> np.ndarray:
-        return self.grid(self.affordable(301 if len(self.fit.estimates) == 1 else 101))
+    def x(self) -> Array:
+        """The values at which curves are drawn."""
+        return self.grid(self.affordable(301 if self.alone else 101))
 
     @cached_property
-    def profile(self) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    def profile(self) -> tuple[Array, Points]:
+        """The profile at each of them."""
         return self.profile_at(self.x)
 
-    def surface(self, up: View) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    def surface(self, up: "View") -> tuple[Points, Array]:
         """A grid across this view and up another, and the profile log-likelihood on it."""
         if up not in self._surfaces:
-            fit = self.fit
-            side = int(self.affordable(61**2 if len(fit.estimates) == 2 else 35**2) ** 0.5) | 1
-            side = max(side, 11)
+            pair = len(self.fit.estimates) == 2
+            side = max(math.isqrt(self.affordable(61**2 if pair else 35**2)) | 1, 11)
             a = self.grid(side)
             # Rows crowd towards the ridge, so that even a thin, slanting region is drawn smoothly.
-            ridge = self.profile[1][up.name]
-            found = np.isfinite(ridge) & np.isfinite(self.profile[0])
-            ridge = np.clip(np.interp(a, self.x[found], ridge[found]), up.low, up.high)
+            profile, path = self.profile
+            found = np.isfinite(path[up.name] + profile)
+            ridge = np.interp(a, self.x[found], path[up.name][found]).clip(up.low, up.high)
             t = np.linspace(-1, 1, side)[:, None]
             low, high = (self._as_far_as(up, a, ridge, end) for end in (up.low, up.high))
-            b = ridge + np.where(t < 0, ridge - low, high - ridge) * t * np.abs(t)
-            grid = {self.name: a + 0 * b, up.name: np.round(b) if up.space.integer else b}
-            source, alone = self.source, len(fit.estimates) == 2
-            loglik = source.loglik_at(grid) if alone else source.profile(grid).loglik
+            b = ridge + (np.where(t < 0, low, high) - ridge) * t**2
+            grid = {self.name: a + 0 * b, up.name: b.round() if up.whole else b}
+            loglik = self.source.loglik_at(grid) if pair else self.source.profile(grid).loglik
             self._surfaces[up] = grid, loglik
         return self._surfaces[up]
 
     @cached_property
-    def heights(self) -> tuple[float, float]:
-        """Limits for an axis of log-likelihood."""
+    def depth(self) -> float:
+        """How far below the maximum an axis of log-likelihood reaches."""
         drops = self.fit.loglik - self.profile[0][np.isin(self.x, self.include)]
-        depth = max([DEPTH + 1, *(1.25 * drops[np.isfinite(drops)])])
-        return self.fit.loglik - depth, self.fit.loglik + depth / 6
+        return max([DEPTH + 1, *(1.25 * drops[np.isfinite(drops)])])
 
-    def dress(self, ax: Any, axis: str = "x") -> None:
+    def dress(self, ax: Axes, axis: str = "x") -> None:
         """Set an axis to this view, and shade what is outside the parameter space."""
-        ax.set(**{f"{axis}lim": self.limits, f"{axis}label": self.label})
-        if self.space.integer:
+        label = maths(self.fit.model.symbols[self.name])
+        ax.set(**{f"{axis}lim": self.limits, f"{axis}label": label})
+        if self.whole:
             getattr(ax, f"{axis}axis").set_major_locator(MaxNLocator(5, integer=True))
-        span = ax.axvspan if axis == "x" else ax.axhspan
+        shade = ax.axvspan if axis == "x" else ax.axhspan
         for a, b in ((self.limits[0], self.ends[0]), (self.ends[1], self.limits[1])):
             if a < b:
-                span(a, b, facecolor="0.88", lw=0)
-            if a < b and all(t.get_text() != OUTSIDE for one in ax.figure.axes for t in one.texts):
-                place = ((a + b) / 2, 0.5) if axis == "x" else (0.5, (a + b) / 2)
-                frame = getattr(ax, f"get_{axis}axis_transform")()
-                text = ax.text(*place, OUTSIDE, transform=frame, rotation=90 * (axis == "x"))
-                text.set(ha="center", va="center", fontsize=7, in_layout=False)
+                band = shade(a, b, facecolor="0.88", lw=0)
+                if all(t.get_text() != OUTSIDE for one in ax.figure.axes for t in one.texts):
+                    text = ax.annotate(OUTSIDE, (0.5, 0.5), xycoords=band, ha="center", va="center")
+                    text.set(rotation=90 * (axis == "x"), fontsize=8, in_layout=False, clip_on=True)
 
-    def slider(self, start: float | None = None) -> Any:
-        """A slider over the view, in round steps, that stays inside the parameter space."""
-        from .controls import round_step, slider
-
+    def slider(self, start: float | None = None, role: str = "") -> Widget:
+        """A slider over the view, inside the parameter space, that stops at the MLE too."""
         start = self.best if start is None else start
-        if self.space.integer:
+        if self.whole:
             widget = slider(self.name, int(self.low), int(self.low + self.width), start=int(start))
         else:
-            step = round_step(self.width)
-            stops = np.arange(math.floor(self.low / step), math.ceil(self.high / step) + 1) * step
-            stops = stops[self.space.contains(stops)]
-            low, high = min(stops[0], self.best, start), max(stops[-1], self.best, start)
-            widget = slider(self.name, float(low), float(high), step, start=float(start))
+            stops = round_stops(self.low, self.low + self.width).clip(*self.ends)
+            widget = Stops([*stops[self.space.contains(stops)], self.best, start], self.text)
+        widget.description = role + self.name
         return widget
 
     def aside(self) -> float:
         """A value off the peak, on its roomier side, from which to start exploring."""
         value = self.best + max(self.low - self.best, self.high - self.best, key=abs) / 2.5
-        return round(value, 0 if self.space.integer else 1 - math.floor(math.log10(self.width)))
+        return round(value, 0 if self.whole else 1 - math.floor(math.log10(self.width)))
 
     def text(self, value: float) -> str:
         """A value with the digits that tell it from its neighbours in this view."""
         size = abs(value) / self.width if math.isfinite(value) else 1
         return number(value, 4 + int(math.log10(max(size, 1))))
 
-    def _as_far_as(self, up: View, x: np.ndarray, start: np.ndarray, end: float) -> np.ndarray:
+    def _as_far_as(self, up: "View", x: Array, start: Array, end: float) -> Array:
         """From `start` towards `end` in another parameter, as far as the parameter space goes."""
-        if up.space.integer or len(self.fit.estimates) > 2:
-            return np.clip(end, *(np.array(up.ends) + up.width * np.array([1e-4, -1e-4]))) + 0 * x
+        if up.whole or len(self.fit.estimates) > 2:
+            return np.clip(end, *(up.ends - up.width * DIVE[[0, -1]]))
         reached = start
         for halving in range(1, 15):
             trial = reached + (end - start) / 2**halving
             allowed = self.fit.model.allows({self.name: x, up.name: trial})
             reached = np.where(allowed | ~self.space.contains(x), trial, reached)
-        return start + (reached - start) * (1 - 1e-5)  # On the limit the likelihood may be 0.
+        return start + (reached - start) * (1 - INSIDE)
 
     def _reach(self, side: int) -> float:
         """How far to one side the profile stays within DEPTH of its top, or returns to it."""
-        alone = len(self.fit.estimates) == 1
-        unit = max(self.se if self.se > 0 else self._unit(side), 2 * self.space.integer)
-        steps = unit * np.geomspace(0.5, 60, self.affordable(150 if alone else 16))
+        unit = max(self.se if self.se > 0 else self._unit(side), 2 * self.whole)
+        steps = unit * np.geomspace(0.5, 60, self.affordable(150 if self.alone else 16))
         x = self._step(side, steps)
         drop = self.fit.loglik - self.profile_at(x)[0]
         x, drop = np.append(self.best, x), np.append(0, drop)
         # With several parameters, a peak beyond a valley is mostly the same fit, relabelled.
-        within = drop < DEPTH if alone else np.logical_and.accumulate(drop < DEPTH)
+        within = drop < DEPTH if self.alone else np.logical_and.accumulate(drop < DEPTH)
         last = np.flatnonzero(within)[-1]
         if last + 1 == len(x) or not np.isfinite(drop[last + 1]):
             reach = x[min(last + 1, len(x) - 1)]
         else:
             reach = _crossing(x, drop, last, DEPTH)
-        if not alone and drop[: last + 2].max() > REGION:  # A long, low tail would squash the rest.
-            near = _crossing(x, drop, int(np.argmax(drop > REGION)) - 1, REGION) - self.best
+        # A long, low tail would squash the rest.
+        if not self.alone and drop[: last + 2].max() > REGION:
+            near = _crossing(x, drop, np.argmax(drop > REGION) - 1, REGION) - self.best
             reach = self.best + min(reach - self.best, 1.4 * near or np.inf, key=abs)
-        return float(reach)
+        return reach
 
     def _unit(self, side: int) -> float:
         """What stands in for a missing standard error: the step that costs about a half."""
         steps = (abs(self.best) or 1.0) * 4.0 ** np.arange(-22, 23)
         drop = self.fit.loglik - self.fit.loglik_at({self.name: self._step(side, steps)})
-        return float(steps[np.argmax(~(drop < 0.5) | (steps == steps[-1]))])
+        return steps[~(drop < 0.5)].min(initial=steps[-1])
 
-    def _step(self, side: int, steps: np.ndarray) -> np.ndarray:
-        return np.clip(
-            self.best + side * (np.ceil(steps) if self.space.integer else steps), *self.ends
-        )
+    def _step(self, side: int, steps: Array) -> Array:
+        return np.clip(self.best + side * (np.ceil(steps) if self.whole else steps), *self.ends)
 
 
-def _crossing(x: np.ndarray, drop: np.ndarray, k: int, depth: float) -> float:
+def _crossing(x: Array, drop: Array, k: int, depth: float) -> float:
     """Where the drop reaches a depth, between x[k] and x[k + 1]. Its root is nearly straight."""
     roots = np.sqrt(np.maximum(drop[k : k + 2], 0))
-    return float(np.interp(math.sqrt(depth), roots, x[k : k + 2]))
+    return np.interp(depth**0.5, roots, x[k : k + 2])
 
 
-def names(fit: Fit, chosen: str | Iterable[str] | None, most: int = 1) -> list[str]:
+def names(fit: Fit, chosen: str | Iterable[str] | None = None, most: int = 1) -> list[str]:
     """The parameters of a fit that are asked for, or else the first few."""
     if not isinstance(fit, Fit):
         raise ValueError("This picture needs a fit. Make one with mle.fit(model, data).")
@@ -232,49 +228,21 @@ def parameters(model: Model, chosen: str | Iterable[str] | None, most: int = 1) 
     return chosen
 
 
-def panel(ax: Any, alt: str, draw: Callable[[Any], Any], panels: int = 1) -> Any:
-    """Draw on the caller's Axes, or on a new figure in the course style."""
-    if isinstance(ax, str):
-        raise ValueError(f'That argument is for Axes. Name the option, as in param="{ax}".')
-    ax = style.figure(alt, panels) if ax is None else ax
-    if np.size(ax) != panels:
-        raise ValueError(f"This picture needs {panels} Axes, and ax has {np.size(ax)}.")
-    with np.errstate(all="ignore"):
-        draw(ax)
-    for one in np.atleast_1d(ax):
-        if not isinstance(one.figure, style.Picture) and one.get_legend_handles_labels()[0]:
-            one.legend(frameon=False, fontsize=8)
-    return ax
+def given(fit: Fit, values: Values | None) -> dict[str, float]:
+    """Values that the caller gave for some of the parameters, once their names are checked."""
+    (first,) = names(fit)
+    if not isinstance(values, Mapping | None):
+        raise ValueError(f'Give the value with its name: {{"{first}": {values}}}.')
+    names(fit, values or None, most=len(fit.estimates))
+    return dict(values or {})
 
 
-@lru_cache(maxsize=256)
-def maths(expr: sp.Expr) -> str:
-    """A formula for an axis label: typeset if Matplotlib knows its notation."""
-    text = f"${latex(expr)}$".replace(r"\frac", r"\dfrac", 1)
-    try:
-        MathTextParser("path").parse(text)
-    except ValueError:
-        return plain(expr)
-    return text
+def views_of(fit: Fit, shown: Iterable[str], values: Values) -> list[View]:
+    """A view of each of these parameters, with room for its entry in `values` if it has one."""
+    return [View(fit, name, [values[name]] if name in values else []) for name in shown]
 
 
-def number(value: float, digits: int = 4) -> str:
-    """A number for a readout."""
-    if math.isnan(value):
-        return "undefined"
-    if 1e3 <= abs(value) < 1e15:
-        digits = max(digits, int(math.log10(abs(value))) + 1)
-    return f"{value + 0.0:.{digits}g}".replace("inf", "∞").replace("-", "−").replace("e−", "e-")
-
-
-def height(loglik: float) -> str:
-    """A log-likelihood for a readout: differences matter, so always three decimals."""
-    return (
-        f"{round(loglik, 3) + 0.0:.3f}".replace("-", "−") if abs(loglik) < 1e15 else number(loglik)
-    )
-
-
-def listed(values: Mapping[str, float], views: Iterable[View] = ()) -> str:
-    """Values as "a = 1, b = 2"."""
-    write: dict[str, Callable[[float], str]] = {view.name: view.text for view in views}
+def listed(values: Values, views: Iterable[View] = ()) -> str:
+    """Values as "a = 1, b = 2", each as its view writes it."""
+    write = {view.name: view.text for view in views}
     return ", ".join(f"{name} = {write.get(name, number)(v)}" for name, v in values.items())

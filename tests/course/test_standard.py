@@ -54,7 +54,7 @@ def test_a_lecture_is_whole(path):
     assert f"exercises/{path.parent.name}-{path.name}" in text.split("## Recap")[1]
     shown = [output.get("data", {}) for cell in cells(path, "code") for output in cell.outputs]
     pictures = [data["text/plain"] for data in shown if "image/png" in data]
-    explorers = [alt for alt in pictures if "Run this cell" in alt]
+    explorers = [alt for alt in pictures if "to move the controls" in alt]
     assert explorers and len(pictures) - len(explorers) >= 2
     assert not any(alt.startswith("<Figure") for alt in pictures)
 

@@ -35,8 +35,8 @@ def find_chromium():
 
 
 @contextmanager
-def server(folder):
-    """Copy the course to `folder`, serve it with settings of its own, and yield the address."""
+def server(folder, program=(sys.executable, "-m", "mlecourse", "lab")):
+    """Serve `folder` with settings of its own, and yield the address."""
     with tempfile.TemporaryDirectory() as scratch:
         home = Path(scratch)
         for name, settings in SETTINGS.items():
@@ -47,18 +47,19 @@ def server(folder):
             "JUPYTER_RUNTIME_DIR": str(home / "runtime"),
             "JUPYTER_DATA_DIR": str(home / "data"),
             "JUPYTER_CONFIG_DIR": str(home / "config"),
+            "JUPYTER_CONFIG_PATH": "",
             "JUPYTERLAB_SETTINGS_DIR": str(home / "settings"),
             "JUPYTERLAB_WORKSPACES_DIR": str(home / "workspaces"),
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         }
-        command = [sys.executable, "-m", "mlecourse", "lab", str(folder), "--no-browser"]
+        command = [*program, str(folder), "--no-browser"]
         command += [
             "--allow-root",
-            "--expose-app-in-browser",
+            "--LabApp.expose_app_in_browser=True",
             "--LabApp.extension_manager=readonly",
         ]
         with (home / "log").open("w") as log:
-            process = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
+            process = subprocess.Popen(command, env=environment, cwd=home, stdout=log, stderr=log)
         try:
             deadline = time.monotonic() + PATIENCE
             while "is running at" not in (home / "log").read_text():

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from IPython.core.formatters import DisplayFormatter
 from PIL import Image
 
 import mlecourse as mle
@@ -116,7 +117,7 @@ def test_an_error_shows_as_text_until_the_next_good_frame():
 
 def test_the_saved_output_has_a_sharp_still_with_alt_text():
     explorer = mle.Explorer(line, 'A "line".', slope=(0, 2))
-    data, metadata = explorer._repr_mimebundle_()
+    data, metadata = DisplayFormatter().format(explorer)
     assert data["text/plain"].startswith('A "line".\nslope 1.0')
     assert 'alt="A &quot;line&quot;."' in data["text/html"]
     assert "application/vnd.jupyter.widget-view+json" in data
@@ -125,6 +126,14 @@ def test_the_saved_output_has_a_sharp_still_with_alt_text():
     assert still[0, 0].tolist() == [255, 255, 255]
     assert (still == [0x00, 0x72, 0xB2]).all(axis=2).any()
     assert len(data["image/png"]) < 30_000
+
+
+def test_the_live_picture_has_alt_text_too():
+    explorer = mle.Explorer(line, 'A "line".', slope=(0, 2))
+    if widgets.__version__.startswith("7."):
+        assert 'aria-label="A &quot;line&quot;."' in explorer.children[-1].value
+    else:
+        assert explorer.image.get_state()["tooltip"] == 'A "line".'
 
 
 def test_a_figure_displays_with_its_alt_text_and_leaves_matplotlib_alone(monkeypatch):
@@ -160,7 +169,17 @@ def test_slips_are_named(alt, controls, message):
 def test_the_browser_gets_steps_that_survive_its_rounding(size, exponent):
     high = size * 10.0**exponent
     control = slider("a", 0.0, high)
-    state = control.get_state()
-    assert 99 <= state["max"] / round(state["step"], 7) <= 251
-    control.set_state({"value": state["max"] / 2})
-    assert control.value == pytest.approx(high / 2, rel=1e-8, abs=0)
+    if isinstance(control, widgets.FloatSlider):
+        assert 99 <= control.max / round(control.step, 7) <= 251
+    else:
+        labels, stops = zip(*control.options, strict=True)
+        assert 99 <= len(stops) <= 254
+        assert [float(label) for label in labels] == pytest.approx(stops, rel=1e-11, abs=0)
+        assert (stops[0], stops[-1]) == pytest.approx((0, high), rel=1e-11, abs=0)
+
+
+@pytest.mark.parametrize("spec", [(0.05, 0.95, 0.1), (0, 1, 0.125), (0.0, 300.0), (-2.5, 40, 5)])
+def test_the_number_beside_a_slider_is_not_rounded(spec):
+    control = slider("a", *spec)
+    for stop in np.arange(control.min, control.max, control.step):
+        assert float(format(stop, control.readout_format)) == pytest.approx(stop)

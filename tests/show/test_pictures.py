@@ -256,6 +256,63 @@ def test_the_readouts_hold_the_coins_numbers():
     assert "= 2.333: relative likelihood 1.000" in odds.text
 
 
+@settings(max_examples=10)
+@given(st.integers(-9, 9), st.floats(0, 1))
+def test_a_sliders_number_is_the_one_in_the_readout(exponent, share):
+    fit = mle.fit(models.exponential, np.array([0.3, 1.1, 2.9]) * 10.0**exponent)
+    explorer = mle.explore(fit)
+    slider, stops = explorer.controls["lambda"], explorer.controls["lambda"].options
+    assert explorer.text.startswith(f"lambda = {slider.label}: ")
+    assert "(the maximum), score 0" in explorer.text
+    assert float(slider.label) == pytest.approx(3 / 4.3 / 10.0**exponent, rel=1e-3)
+    slider.index = round(share * (len(slider.options) - 1))
+    assert explorer.text.startswith(f"lambda = {slider.label}: ")
+    slider.value = between = (1 + share / 7) * fit.estimates["lambda"]
+    assert explorer.text.startswith(f"lambda = {slider.label}: ")
+    assert explorer.values == {"lambda": between}
+    assert len(slider.options) == len(stops)
+
+
+def test_the_profile_between_two_stops_is_exact():
+    explorer = mle.explore_profile(fitted("normal"), "mu")
+    explorer.move({"mu": 5.123})
+    sd = np.sqrt(np.mean((NORMAL - 5.123) ** 2))
+    profile = f"{stats.norm.logpdf(NORMAL, 5.123, sd).sum():.3f}".replace("-", "−")
+    assert explorer.text.startswith(f"mu = 5.123: profile {profile} (at sigma = {sd:.4f})")
+
+
+def test_a_menu_that_takes_the_others_parameter_swaps_with_it():
+    explorer = mle.explore(fitted("regression"))
+    across, up = explorer.controls["surface_across"], explorer.controls["surface_up"]
+    across.value = "beta"
+    assert (across.value, up.value) == ("beta", "alpha")
+    explorer.move({"surface_across": "sigma2", "surface_up": "sigma2"})
+    assert (across.value, up.value) == ("alpha", "sigma2")
+    assert explorer.error is None
+    assert explorer.figure.axes[1].get_xlabel() == r"$\alpha$"
+
+
+def test_a_halved_p_value_keeps_its_note():
+    fit = mle.fit(models.normal_nonnegative_mean, [0.9, 0.3, 1.4, 0.6])
+    explorer = mle.explore_tests(fit)
+    assert "Note" not in explorer.text
+    explorer.controls["null"].index = 0
+    note = fit.test({"mu": 0}).note
+    assert note and explorer.text.count(note) == 1
+    assert f"ratio χ² = 2.56, p-value {stats.norm.sf(1.6):.3g}" in explorer.text
+    assert note in mle.plot_tests(fit, {"mu": 0}).figure.alt
+
+
+def test_contours_are_labelled_with_their_drop():
+    ax = mle.plot_likelihood(fitted("normal"))
+    labels = [text for text in ax.texts if text.get_text()[0].isdigit()]
+    assert {text.get_text() for text in labels} == {"0.5", "2", "4.5", "8", "18"}
+    top = stats.norm.logpdf(NORMAL, NORMAL.mean(), NORMAL.std()).sum()
+    for text in labels:
+        drop = top - stats.norm.logpdf(NORMAL, *text.get_position()).sum()
+        assert drop == pytest.approx(float(text.get_text()), rel=0.05)
+
+
 def test_the_coverage_of_the_coins_wald_interval():
     simulation = mle.simulate(models.bernoulli, {"p": 0.7}, 10, 20_000, 0)
     alt = mle.plot_coverage(simulation).figure.alt
