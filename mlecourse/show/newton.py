@@ -70,7 +70,8 @@ def _draw_steps(ax: Axes, views: list[View], start: Values, method: str, steps: 
     spots = ax.transLimits.transform(np.c_[x, y])
     for k, spot in enumerate(spots):
         if all(abs(spot - 0.5) <= 0.5) and not any(np.hypot(*(spots[:k] - spot).T) < CROWDED):
-            ax.text(spot[0] - 0.012, spot[1] + 0.025, str(k), ha="right", transform=ax.transAxes)
+            label = ax.text(spot[0] - 0.012, spot[1] + 0.025, str(k), transform=ax.transAxes)
+            label.set(ha="right", color=ORANGE, weight="bold")  # Unlike a contour's number.
     draw_point(ax, x[-1], y[-1])
 
     at = {name: path[name][-1] for name in fit.estimates}
