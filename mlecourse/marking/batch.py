@@ -18,6 +18,8 @@ from .submissions import Submission, collect
 from .tables import BYTE_ORDER_MARK, as_text, to_csv
 from .written import MarkingSheet
 
+LIBRARIES = ["matplotlib.pyplot", "pandas", "scipy.stats"]
+FEW = 2  # So few notebooks are quicker to import what they need for themselves.
 COLUMNS = ["student", "score", "max_score", "status", "name", "typed_id", "late", "file"]
 OUTPUTS = ["grades.csv", "marking.csv", "report.html", "canvas-upload.csv", "moodle-upload.csv"]
 
@@ -45,10 +47,11 @@ def grade(
 
     with ExitStack() as stack:
         submissions = stack.enter_context(collect(source, out))
-        few = sum(len(submission.notebooks) for submission in submissions) <= 2
+        few = sum(len(submission.notebooks) for submission in submissions) <= FEW
+        preload = ["mlecourse.models"] if few else ["mlecourse.*", *LIBRARIES]
         marker = stack.enter_context(Marker())
         bubblewrap = Bubblewrap.find([*inputs, out]) if sandboxed else None
-        runner = stack.enter_context(Runner(bubblewrap, timeout, warm=True, few=few))
+        runner = stack.enter_context(Runner(bubblewrap, timeout, warm=True, preload=preload))
         # Imported here, while the processes just started are busy with imports of their own.
         from tqdm import tqdm
 

@@ -1,7 +1,5 @@
 """How far a student has got with each sheet, marked as an instructor would mark the saved file."""
 
-import base64
-import json
 import os
 import re
 from concurrent.futures import ThreadPoolExecutor
@@ -19,6 +17,12 @@ from .submissions import LITTER, Submission, Upload
 # Seconds for a notebook. The course's own take about one, and a student is waiting.
 TIMEOUT = 30
 COURSE = PACKAGE / "course" if (PACKAGE / "course").is_dir() else PACKAGE.parent
+# Slow imports, each with the sign that a sheet needs it. Those that several need are made once.
+LIBRARIES = {
+    "pandas": b"mle.datasets",
+    "scipy.stats": b"scipy.stats",
+    "mlecourse.models": b"mle.mod",
+}
 SIGNS = {"not started": "○", "part done": "◐", "finished": "●", "unreadable": "?"}
 
 
@@ -83,11 +87,13 @@ def progress(folder: str | os.PathLike[str] | None = None) -> Progress:
     top = Path(folder).expanduser() if folder else _course_folder()
     sheets = _sheets_in(top)
     begun = [sheet for sheet in sheets if not is_untouched(sheet.path.read_bytes())]
+    texts = [sheet.path.read_bytes() for sheet in begun]
+    preload = [name for name, use in LIBRARIES.items() if sum(use in text for text in texts) > 1]
     marked = {}
     if begun:
         with (
             Marker() as marker,
-            Runner(None, TIMEOUT, warm=True, few=len(begun) <= JOBS) as runner,
+            Runner(None, TIMEOUT, warm=True, preload=preload) as runner,
             ThreadPoolExecutor(JOBS) as pool,
         ):
             try:
@@ -132,11 +138,13 @@ def _shipped(copy: Path) -> Path:
 
 def _solution(copy: Path) -> tuple[Solution, bool]:
     """What to judge a copy against, and whether that holds the key."""
+    from ..sheets.sheet import unpack  # It brings NumPy, which blank sheets need not wait for.
+
     code = "\n".join(cell.text for cell in read_cells(copy.read_bytes()) if cell.kind == "code")
     for opening in re.findall(r"Sheet\([^()]*\)", code):
         if packed := PACKED_KEY.search(opening.encode()):
             with suppress(ValueError):
-                contents = json.loads(base64.b64decode(packed[2])[::-1])
+                contents = unpack(packed[2].decode())
                 # With no key, every question is one that is left to a person.
                 forms = contents.get("forms", [])
                 program = [f"sheet.written({f['name']!r}, marks={f['marks']})" for f in forms]

@@ -24,7 +24,7 @@ def identity(text: str) -> str:
 
 def group_key(name: str) -> str:
     """A group's name without the signs that Moodle drops from the name of a folder."""
-    return re.sub(r"""&?amp;|[\s_&<>"`|':\\/]""", "", normalize("NFC", name).casefold())
+    return re.sub(r"""&?amp;|[\s_&<>"`|':\\/]""", "", normalize("NFKC", name).casefold())
 
 
 @dataclass(frozen=True)

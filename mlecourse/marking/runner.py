@@ -9,7 +9,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -48,7 +48,7 @@ class Runner:
     """Runs notebooks from any number of threads, inside `with`.
 
     A `warm` runner pays for the imports once, in a parent process that never sees a key.
-    For a `few` notebooks it makes only those that most will need.
+    It imports the modules in `preload`, where `mlecourse.*` is all that notebooks use of ours.
     With no sandbox, a cold runner that is root can run notebooks as another `user`.
     """
 
@@ -57,12 +57,13 @@ class Runner:
         bubblewrap: sandbox.Bubblewrap | None,
         timeout: float,
         warm: bool,
-        few: bool = False,
+        preload: Sequence[str] = (),
         user: str = "",
         memory: int = sandbox.MEMORY,
     ) -> None:
         self.bubblewrap, self.timeout, self.memory = bubblewrap, timeout, memory
-        self.warm, self.few, self.user = warm and sandbox.CAN_FORK, few, "" if bubblewrap else user
+        self.warm, self.preload = warm and sandbox.CAN_FORK, preload
+        self.user = "" if bubblewrap else user
         limits = f"{timeout:g} s and {memory / 2**30:.2g} GB each"
         reach = f"what the user {user} may read" if user else "your files, the key among them"
         self.protection = (
@@ -120,7 +121,7 @@ class Runner:
         folder, python = self.stack.enter_context(_scratch()), sys.executable
         if self.bubblewrap:
             python = self.stack.enter_context(self.bubblewrap.interpreter(folder))
-        command, pipe = [*SHELL, "serve", "few" if self.few else "many"], subprocess.PIPE
+        command, pipe = [*SHELL, "serve", *self.preload], subprocess.PIPE
         parent = _start(command, folder / "home", executable=python, stdin=pipe, stdout=pipe)
         self.parent = self.stack.enter_context(parent)
         self.stack.callback(parent.kill)

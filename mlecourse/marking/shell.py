@@ -30,6 +30,7 @@ from . import sandbox
 
 # A package, file or network that the student has and the grader lacks.
 MISSING_HERE = (ImportError, OSError, UsageError, subprocess.CalledProcessError)
+USED_BY_NOTEBOOKS = {"datasets", "formula", "model", "models", "numeric", "show", "symbolic"}
 # The question in a call of `sheet.answer` that has something in place of the dots.
 ATTEMPT = re.compile(r"""\.answer\s*\((?![^,()]*,\s*r?["']*\.\.\.["']*\s*\))\s*([^,()]*)""")
 # These magics run a cell as one statement, and some run it many times.
@@ -146,16 +147,13 @@ def run_job() -> None:
     return report("#end ok")
 
 
-def warm_up(many: bool) -> None:
+def warm_up(preload: list[str]) -> None:
     """Do once what notebooks would each do. Nothing here or in `serve` reads a key or a job."""
     gc.disable()  # Importing makes no garbage, and is a fifth quicker so.
-    names = ["mlecourse.sheets.sheet", "mlecourse.models"]
-    if many:
+    names = ["mlecourse.sheets.sheet", *preload]
+    if "mlecourse.*" in preload:
         own = pkgutil.walk_packages([str(sandbox.PACKAGE)], "mlecourse.")
-        names += [
-            m.name for m in own if m.name.split(".")[1] not in ("marking", "sheets", "__main__")
-        ]
-        names += ["matplotlib.pyplot", "pandas", "scipy.stats"]
+        names += [m.name for m in own if m.name.split(".")[1] in USED_BY_NOTEBOOKS]
     for name in names:
         with suppress(ImportError):
             importlib.import_module(name)
@@ -166,7 +164,7 @@ def warm_up(many: bool) -> None:
 
 if __name__ == "__main__":
     if sys.argv[1] == "serve":
-        warm_up(many=sys.argv[2] == "many")
+        warm_up(sys.argv[2:])
         sandbox.serve(run_job)
     else:
         sandbox.confine(user=sys.argv[2])
