@@ -67,7 +67,11 @@ def grade(
 
         def one(submission: Submission) -> list[Result]:
             if people := matches.get(submission.student):
-                name = people[0].name if len(people) == 1 else submission.name
+                name = (
+                    submission.name
+                    if register.is_group(submission.name, people)
+                    else people[0].name
+                )
                 late = submission.late or any(person.late for person in people)
                 submission = replace(submission, name=name, late=late)
             return mark(submission, sheet, runner, marker)

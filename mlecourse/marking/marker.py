@@ -21,7 +21,7 @@ from . import sandbox
 
 PATIENCE = 15  # Seconds. Judging a whole sheet usually takes a few hundredths.
 # Not `multiprocessing`, which would run the caller's own script again.
-SERVER = [sys.executable, "-P", "-c", f"import {__name__} as marker; marker.serve()"]
+SERVER = [sys.executable, "-P", "-Wignore", "-c", f"import {__name__} as marker; marker.serve()"]
 
 Solution = Path | tuple[Cell, ...]
 # The verdicts, and the text of each answer exactly as the notebook handed it in.

@@ -59,6 +59,8 @@ class Progress:
     @property
     def summary(self) -> str:
         """The line under the table."""
+        if not self.sheets:  # As on Colab, where a notebook is opened on its own.
+            return "There are no sheets here. Give the folder that yours are in."
         done = sum(sheet.state == "finished" for sheet in self.sheets)
         return f"Sheets done: {done} of {len(self.sheets)}. Only what you have saved counts."
 
@@ -66,13 +68,12 @@ class Progress:
         rows = [["Sheet", "Progress", "Answers", "Score", ""], *(s.cells for s in self.sheets)]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-        return "\n".join([*lines, self.summary])
+        return "\n".join([*lines, self.summary]) if self.sheets else self.summary
 
     def _repr_html_(self) -> str:
         from .pages import TEMPLATES  # The command has no need to wait for Jinja.
 
-        links = [sheet.path.as_posix() for sheet in self.sheets]
-        return TEMPLATES.get_template("progress.html").render(progress=self, links=links)
+        return TEMPLATES.get_template("progress.html").render(progress=self)
 
 
 def progress(folder: str | os.PathLike[str] | None = None) -> Progress:
@@ -120,8 +121,6 @@ def _sheets_in(top: Path) -> list[Standing]:
             continue
         if _shipped(path).exists() or PACKED_KEY.search(path.read_bytes()):
             found[name.with_suffix("").as_posix().removeprefix("exercises/")] = path
-    if not found:
-        raise ValueError(f"There are no sheets in {top.resolve()}. Name your course's folder.")
     start = (COURSE / "lectures/start-here.ipynb").read_text(encoding="utf-8")
     order = [link.replace("/", "-") for link in re.findall(r"\]\(([\w/-]+)\.ipynb\)", start)]
 

@@ -55,6 +55,11 @@ def match_names(submissions: Sequence[Submission], roster: Roster) -> Matches:
     return matches
 
 
+def is_group(name: str, people: list[Person]) -> bool:
+    """Whether this is the name of the Moodle group that they are in, even a group of one."""
+    return any(group_key(name) in person.groups for person in people)
+
+
 def _is_named(person: Person, folder: str) -> bool:
     """A Moodle folder's number may be a group's, so its name must be the participant's too."""
     anonymous = simplify(folder + person.id) == simplify(person.identifier)
@@ -113,7 +118,7 @@ def review(results: Sequence[Result], roster: Roster | None, matches: Matches) -
             findings["Doubled"].append(f"{who}: {best}")
         if (count := max((files[person] for person in people), default=0)) > 1:
             findings["Doubled"].append(f"{who}: the best of {count} files counts")
-        if len(people) > 1:
+        if is_group(result.name, people):
             findings["Groups"].append(f"{who}: {'; '.join(label(p.name, p.id) for p in people)}")
         if roster and not people:
             findings["Not on the roster"].append(who)
@@ -134,8 +139,8 @@ def fill(
 ) -> tuple[str, Findings]:
     """The file for upload, scaled to the site's maximum, and the grades that it leaves or moves."""
     scale = roster.maximum / total if roster.maximum and total else 1
-    ranked = sorted(results, key=lambda result: (result.withheld, merit(result)))
-    ranked.sort(key=lambda result: result.score)  # Of two zeros, the one in doubt stands.
+    # Of two zeros, the one in doubt stands.
+    ranked = sorted(results, key=lambda result: (result.score, result.withheld, merit(result)))
     best = {person: r for r in ranked for person in matches.get(r.student, [])}
     grades, findings = {}, defaultdict(list)
     for person, result in best.items():

@@ -192,11 +192,19 @@ def test_every_member_of_a_group_gets_its_mark(solution, notebooks, tmp_path):
     rows = [[f"Participant {k}", who, "", group, "", "20"] for k, (who, group) in MEMBERS.items()]
     (roster := tmp_path / "r.csv").write_text(to_csv([ENGLISH, *rows]), encoding="utf-8")
     work = notebooks.answering(*notebooks.right, student="Ada One")
-    source = zipped(tmp_path / "in.zip", {"Red_3_assignsubmission_file/a.ipynb": work})
+    alone = notebooks.answering(notebooks.right[0], student="Flo Six")
+    files = {
+        "Red_3_assignsubmission_file/a.ipynb": work,
+        "Lab 11_9_assignsubmission_file_a.ipynb": alone,
+    }
+    source = zipped(tmp_path / "in.zip", files)
     assert grade(solution, source, tmp_path, "--roster", roster) == 0
     uploaded = [row["Grade"] for row in table(tmp_path / "moodle-upload.csv")]
-    assert uploaded == ["14.00", "14.00", "", "", "", ""]
-    assert findings(tmp_path)["Groups"] == ["Red (3): Ada One (1); Bé O'Two (2)"]
+    assert uploaded == ["14.00", "14.00", "", "", "", "2.00"]
+    assert findings(tmp_path)["Groups"] == [
+        "Red (3): Ada One (1); Bé O'Two (2)",
+        "Lab 11 (9): Flo Six (6)",
+    ]
     assert set(findings(tmp_path)) == {"Groups", "Missing"}
 
 

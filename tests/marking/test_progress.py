@@ -112,8 +112,10 @@ def test_a_script_gets_full_marks_for_the_solutions_with_no_sandbox(tmp_path):
 
 
 def test_a_folder_without_sheets_is_explained(tmp_path, capsys):
-    assert main(["progress", str(tmp_path)]) == main(["progress", str(tmp_path / "absent")]) == 1
-    assert re.search("(?s)no sheets in.*absent is not a folder", capsys.readouterr().err)
+    assert main(["progress", str(tmp_path)]) == 0 and "no sheets" in capsys.readouterr().out
+    assert "<table" not in mle.progress(tmp_path)._repr_html_()
+    assert main(["progress", str(tmp_path / "absent")]) == 1
+    assert "absent is not a folder" in capsys.readouterr().err
 
 
 def test_the_start_page_ends_with_it():
