@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -12,13 +11,13 @@ from .marker import Marker, Outline
 from .output import OutputFolder
 from .results import Result, best, mark
 from .roster import read_roster
-from .runner import JOBS, Runner
+from .runner import Runner
 from .sandbox import Bubblewrap
 from .submissions import Submission, collect
 from .tables import BYTE_ORDER_MARK, as_text, to_csv
 from .written import MarkingSheet
 
-LIBRARIES = ["matplotlib.pyplot", "pandas", "scipy.stats"]
+LIBRARIES = ["matplotlib.pyplot", "mlecourse.datasets", "pandas", "scipy.stats"]
 FEW = 2  # So few notebooks are quicker to import what they need for themselves.
 COLUMNS = ["student", "score", "max_score", "status", "name", "typed_id", "late", "file"]
 OUTPUTS = ["grades.csv", "marking.csv", "report.html", "canvas-upload.csv", "moodle-upload.csv"]
@@ -76,9 +75,7 @@ def grade(
                 submission = replace(submission, name=name, late=late)
             return mark(submission, sheet, runner, marker)
 
-        pool = ThreadPoolExecutor(jobs or JOBS)
-        stack.callback(pool.shutdown, cancel_futures=True)
-        stack.callback(runner.stopping.set)
+        pool = stack.enter_context(runner.pool(jobs))
         results, written = [], []
         pause = 0.1 if sys.stderr.isatty() else 10
         marked = pool.map(one, submissions)

@@ -23,7 +23,7 @@ PATIENCE = 15  # Seconds. Judging a whole sheet usually takes a few hundredths.
 # Not `multiprocessing`, which would run the caller's own script again.
 SERVER = [sys.executable, "-P", "-Wignore", "-c", f"import {__name__} as marker; marker.serve()"]
 
-Solution = Path | tuple[Cell, ...]
+Solution = Path | tuple[str, ...]  # A notebook, or the text of its code cells.
 # The verdicts, and the text of each answer exactly as the notebook handed it in.
 Judged = tuple[Marked, dict[str, str]]
 
@@ -122,7 +122,9 @@ def serve() -> None:
 
         @cache
         def read(solution: Solution) -> Key:
-            return Key.read(solution) if isinstance(solution, Path) else Key(solution)
+            if isinstance(solution, Path):
+                return Key.read(solution)
+            return Key([Cell("code", text) for text in solution])
 
         def reply(solution: Solution, lines: list[bytes] | None, names: list[str]) -> object:
             key = read(solution)

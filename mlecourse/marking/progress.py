@@ -2,15 +2,14 @@
 
 import os
 import re
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..sheets.cells import Cell, is_untouched, read_cells
+from ..sheets.cells import is_untouched, read_cells
 from .marker import Marker, Solution
 from .results import PACKED_KEY, mark
-from .runner import JOBS, Runner
+from .runner import Runner
 from .sandbox import PACKAGE
 from .submissions import LITTER, Submission, Upload
 
@@ -90,18 +89,15 @@ def progress(folder: str | os.PathLike[str] | None = None) -> Progress:
     begun = [sheet for sheet in sheets if not is_untouched(sheet.path.read_bytes())]
     texts = [sheet.path.read_bytes() for sheet in begun]
     preload = [name for name, use in LIBRARIES.items() if sum(use in text for text in texts) > 1]
-    marked = {}
-    if begun:
-        with (
-            Marker() as marker,
-            Runner(None, TIMEOUT, warm=True, preload=preload) as runner,
-            ThreadPoolExecutor(JOBS) as pool,
-        ):
-            try:
-                marked = {s.path: s for s in pool.map(lambda s: _marked(s, runner, marker), begun)}
-            finally:
-                runner.stopping.set()
-    return Progress(tuple(marked.get(sheet.path, sheet) for sheet in sheets))
+    if not begun:
+        return Progress(tuple(sheets))
+    with (
+        Marker() as marker,
+        Runner(None, TIMEOUT, warm=True, preload=preload) as runner,
+        runner.pool() as pool,
+    ):
+        marked = pool.map(lambda s: _marked(s, runner, marker) if s in begun else s, sheets)
+        return Progress(tuple(marked))
 
 
 def _course_folder() -> Path:
@@ -148,8 +144,7 @@ def _solution(copy: Path) -> tuple[Solution, bool]:
                 forms = contents.get("forms", [])
                 program = [f"sheet.written({f['name']!r}, marks={f['marks']})" for f in forms]
                 opening = re.sub(r"\bquestions(?= ?=)", "packed", opening)  # As in a solution.
-                texts = [f"sheet = {opening}", *(program or [contents["key"]])]
-                return tuple(Cell("code", text) for text in texts), not forms
+                return (f"sheet = {opening}", *(program or [contents["key"]])), not forms
     if not _shipped(copy).exists():
         raise ValueError("the cell that opens the sheet is damaged: take it from a fresh copy")
     return _shipped(copy), True

@@ -10,6 +10,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -84,6 +85,16 @@ class Runner:
 
     def __exit__(self, *_: object) -> None:
         self.stack.close()
+
+    @contextmanager
+    def pool(self, jobs: int | None = None) -> Iterator[ThreadPoolExecutor]:
+        """Threads to run notebooks from. Leaving early, as on Ctrl+C, stops them all at once."""
+        pool = ThreadPoolExecutor(jobs or JOBS)
+        try:
+            yield pool
+        finally:
+            self.stopping.set()
+            pool.shutdown(cancel_futures=True)
 
     def run(self, notebook: bytes, trials: object) -> Run:
         """Run a notebook. If a statement stops it, run it again without, for the answers after."""

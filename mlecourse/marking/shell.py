@@ -10,7 +10,6 @@ import getpass
 import importlib
 import json
 import os
-import pkgutil
 import re
 import subprocess
 import sys
@@ -30,7 +29,7 @@ from . import sandbox
 
 # A package, file or network that the student has and the grader lacks.
 MISSING_HERE = (ImportError, OSError, UsageError, subprocess.CalledProcessError)
-USED_BY_NOTEBOOKS = {"datasets", "formula", "model", "models", "numeric", "show", "symbolic"}
+USED_BY_NOTEBOOKS = {"formula", "model", "models", "numeric", "show", "symbolic"}
 # The question in a call of `sheet.answer` that has something in place of the dots.
 ATTEMPT = re.compile(r"""\.answer\s*\((?![^,()]*,\s*r?["']*\.\.\.["']*\s*\))\s*([^,()]*)""")
 # These magics run a cell as one statement, and some run it many times.
@@ -152,8 +151,9 @@ def warm_up(preload: list[str]) -> None:
     gc.disable()  # Importing makes no garbage, and is a fifth quicker so.
     names = ["mlecourse.sheets.sheet", *preload]
     if "mlecourse.*" in preload:
-        own = pkgutil.walk_packages([str(sandbox.PACKAGE)], "mlecourse.")
-        names += [m.name for m in own if m.name.split(".")[1] in USED_BY_NOTEBOOKS]
+        own = (path.relative_to(sandbox.PACKAGE) for path in sandbox.PACKAGE.rglob("[!_]*.py"))
+        parts = (path.with_suffix("").parts for path in own)
+        names += [".".join(["mlecourse", *p]) for p in parts if p[0] in USED_BY_NOTEBOOKS]
     for name in names:
         with suppress(ImportError):
             importlib.import_module(name)

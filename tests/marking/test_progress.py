@@ -111,6 +111,13 @@ def test_a_script_gets_full_marks_for_the_solutions_with_no_sandbox(tmp_path):
     assert [row[0] for row in re.findall(r"(\S+) +● finished +\S+ +(\S+) of \2\n", shown)] == names
 
 
+def test_a_copy_of_the_first_release_is_marked(tmp_path):
+    copy = nbformat.read(COURSE / "tests/sheets/format-1.json", 4)
+    save(tmp_path / "old.ipynb", copy, 'sheet.answer("mle", "n / sum(x)")')
+    (sheet,) = mle.progress(tmp_path).sheets
+    assert (sheet.state, sheet.answered, sheet.out_of) == ("part done", 1, 6) and sheet.score
+
+
 def test_a_folder_without_sheets_is_explained(tmp_path, capsys):
     assert main(["progress", str(tmp_path)]) == 0 and "no sheets" in capsys.readouterr().out
     assert "<table" not in mle.progress(tmp_path)._repr_html_()

@@ -240,6 +240,13 @@ def test_pip_refuses_to_run_even_without_a_sandbox(runners, notebooks):
     assert b"Could not locate Python interpreter" in said
 
 
+def test_the_library_is_imported_once_and_jupyters_server_never(notebooks):
+    names = ["mlecourse.models", "mlecourse.sheets.key", "jupyter_server"]
+    notebook = notebooks.of(OPENING, f"tell('in', [name in sys.modules for name in {names}])")
+    with Runner(None, 60, warm=True, preload=["mlecourse.*"]) as runner:
+        assert json.loads(runner.run(notebook, {}).records[-1])["value"] == [True, False, False]
+
+
 def test_python_starts_afresh_when_the_warm_parent_fails(monkeypatch, notebooks):
     with monkeypatch.context() as patch:
         patch.setattr(running, "SHELL", [sys.executable, "-c", "input()"])
