@@ -1,5 +1,6 @@
 """Mark one student's submission, from the uploaded files to a result."""
 
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -12,6 +13,8 @@ from .written import Marks, WrittenAnswer
 
 MAX_NOTEBOOKS = 30  # A student may hand in the whole folder of exercises.
 EXCERPT = 120  # Characters of an answer or an error that fit on a line of the report.
+MAX_ERRORS = 10  # Later ones mostly follow from the first.
+QUESTION = re.compile(rb'"question": ("(?:[\w ./-]|\\u[0-9a-f]{4}){1,100}")')
 PACKED_KEY = re.compile(rb"""(questions ?= ?\\?["'])([A-Za-z0-9+/=]{40,})""")
 
 
@@ -131,7 +134,11 @@ def _judged(blank: Result, run: Run, sheet: Outline, marker: Marker) -> Result:
         marked, texts = marker.judge(sheet, run.records)
     except (ValueError, TimeoutError) as error:
         return replace(blank, status=f"not judged: {error}")
-    result = replace(blank, typed=marked.student, verdicts=marked.verdicts, errors=run.errors)
+    # A slip in a question's name, or a question that was renamed after the sheet went out.
+    named = {json.loads(found[1]) for line in run.records if (found := QUESTION.search(line))}
+    strays = [f"no question is named {name!r}" for name in sorted(named - {*sheet.marks})]
+    errors = [*run.errors, *strays][:MAX_ERRORS]
+    result = replace(blank, typed=marked.student, verdicts=marked.verdicts, errors=errors)
     written = [
         WrittenAnswer(result.student, result.name, question, texts[question], sheet.marks[question])
         for question in result.questions("written")
@@ -139,11 +146,11 @@ def _judged(blank: Result, run: Run, sheet: Outline, marker: Marker) -> Result:
     status = run.status
     if marked.other_sheet and not result.answered:
         status = f"wrong sheet: {marked.other_sheet}"
-    elif status == "ok" and run.errors:
+    elif status == "ok" and errors:
         # Nothing here can tell the student's error from one that another Python would not raise.
         safe = len(written) + len(result.questions("right"))
         if safe < min(max(run.attempts, result.answered, 1), len(sheet.marks)):
-            status = f"errors, first {run.errors[0][:EXCERPT]}"
+            status = f"errors, first {errors[0][:EXCERPT]}"
     elif status == "ok" and not run.records:
         status = "wrong sheet: it opens none"
     return replace(result, status=status, written=written)

@@ -21,7 +21,6 @@ import psutil
 from . import sandbox
 
 MAX_EVENTS = 32 * 2**20
-MAX_ERRORS = 10  # Later ones mostly follow from the first.
 RERUNS = 3  # Each may cost a whole timeout.
 # Seconds between checks that a notebook has ended, which are cheap, and of its limits.
 GLANCE, INSPECTION = 0.005, 0.2
@@ -32,7 +31,7 @@ SHELL = [sys.executable, "-P", "-s", "-m", "mlecourse.marking.shell"]
 
 @dataclass(frozen=True)
 class Run:
-    """How a notebook ended, its first errors, and its answers as unread lines of JSON.
+    """How a notebook ended, its errors, and its answers as unread lines of JSON.
 
     `attempts` counts the answers that were typed in it, whether or not they were reached.
     `stuck` names the statement at which it was stopped or crashed, if it was.
@@ -108,7 +107,7 @@ class Runner:
         errors = list(dict.fromkeys(error for run in runs for error in run.errors))
         records = [record for run in runs for record in run.records]
         attempts = max((run.attempts for run in runs), default=0)
-        return Run("; ".join(troubles) or "ok", errors[:MAX_ERRORS], records, attempts)
+        return Run("; ".join(troubles) or "ok", errors, records, attempts)
 
     def _run_once(self, notebook: bytes, settings: dict[str, object]) -> Run:
         with _scratch() as folder, (folder / "events").open("w+b") as events:

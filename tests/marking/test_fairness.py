@@ -43,6 +43,7 @@ def doubtful(tmp_path_factory, solution, notebooks):
         "newer": [*right[:2], 'sheet.answer("rate", f"{ {"a": 1}["a"] }" @)', right[3]],
         "placeholder": [right[0], "rate = None", "rate = mle.gone", 'sheet.answer("rate", rate)'],
         "inside": [*right[:3], 'sheet.answer("mean", lambda x: x.removed_method())'],
+        "renamed": [right[0], right[2].replace('"rate"', '"Rate"')],
         "unread": ['sheet.answer("score", "n over lambda")'],
         "essay": [WHY.format("Only words.")],
         "mended": [right[0], 'sheet.answer("rate", mle.gone)'],
@@ -62,6 +63,7 @@ def test_only_an_earned_zero_is_uploaded(doubtful):
     assert {row["Student"]: row["Homework 1 (5)"] for row in rows} == {
         **{"right": "7.00", "scratch": "7.00", "wrong": "0.00", "blank": "0.00"},
         **{"newer": "5.00", "inside": "5.00", "placeholder": "1.00", "mended": "3"},
+        "renamed": "1.00",
         **dict.fromkeys(["unlucky", "unread", "essay", "unquoted", "lecture", "printout"], ""),
         "cut": "",
     }

@@ -113,7 +113,7 @@ def test_a_script_gets_full_marks_for_the_solutions_with_no_sandbox(tmp_path):
 
 def test_a_copy_of_the_first_release_is_marked(tmp_path):
     copy = nbformat.read(COURSE / "tests/sheets/format-1.json", 4)
-    save(tmp_path / "old.ipynb", copy, 'sheet.answer("mle", "n / sum(x)")')
+    save(tmp_path / "old.ipynb", copy, 'sheet.answer("derive.mle", "n / sum(x)")')
     (sheet,) = mle.progress(tmp_path).sheets
     assert (sheet.state, sheet.answered, sheet.out_of) == ("part done", 1, 6) and sheet.score
 
