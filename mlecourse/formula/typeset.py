@@ -71,7 +71,17 @@ class _Terms:
     def _print_Relational(self, expr: sp.Rel) -> str:
         backwards = expr.rhs.is_Indexed and not expr.lhs.has(sp.Indexed)
         expr = expr.reversed if backwards else expr
-        return f" {self.signs.get(expr.rel_op, expr.rel_op)} ".join(map(self._print, expr.args))
+        return self._joined(expr.rel_op, map(self._print, expr.args))
+
+    def _print_And(self, expr: sp.Basic) -> str:
+        conditions = sp.ordered(expr.args)
+        texts = (self._print(c) if c.is_Relational else self._bracketed(c) for c in conditions)
+        return self._joined(type(expr).__name__.lower(), texts)
+
+    _print_Or = _print_And
+
+    def _joined(self, sign: str, texts: Iterable[str]) -> str:
+        return f" {self.signs.get(sign, sign)} ".join(texts)
 
     def _print_loggamma(self, expr: sp.Expr, **power: str) -> str:
         inner = sp.gamma(expr.args[0], evaluate=False)
@@ -123,6 +133,7 @@ class _Plain(_Terms, StrPrinter):
 
 class _Latex(_Terms, LatexPrinter):
     signs = {"==": "=", "!=": r"\neq", "<=": r"\leq", ">=": r"\geq"}
+    signs |= {"and": r"\text{ and }", "or": r"\text{ or }"}
 
     def __init__(self, declared: set[str], present: set[str]) -> None:
         super().__init__({"inv_trig_style": "full"})
@@ -254,14 +265,6 @@ class _Latex(_Terms, LatexPrinter):
         if name := {"1": r"\min", "n": r"\max"}.get(rank):
             return rf"{name}_{{i}} {_brackets(term)}"
         return f"{term.removesuffix('_{i}')}_{{({rank})}}"
-
-    def _print_And(self, expr: sp.Basic) -> str:
-        word = rf" \text{{ {type(expr).__name__.lower()} }} "
-        return word.join(
-            self._print(c) if c.is_Relational else self._bracketed(c) for c in sp.ordered(expr.args)
-        )
-
-    _print_Or = _print_And
 
     def _print_Piecewise(self, expr: sp.Piecewise) -> str:
         rows = [

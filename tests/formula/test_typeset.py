@@ -37,6 +37,11 @@ def test_sigma2_is_a_second_sigma_beside_sigma1():
     assert latex(SYMBOLS["sigma2"], names=["sigma1", "sigma2"]) == r"\sigma_{2}"
 
 
+def test_joined_conditions_read_back():
+    formula = parse("indicator((x == 1 or mu != 2) and not (p < 1 and x == 3))", SYMBOLS)
+    assert parse(plain(formula), SYMBOLS) == formula
+
+
 LEAVES = st.sampled_from([*SYMBOLS.values(), sp.pi, *map(sp.S, [1, -1, 2, -3, "1/2", "-2/3"])])
 POWERS = st.sampled_from([*map(sp.S, [-2, -1, 2, "1/2", "-1/2", "3/2"]), -SYMBOLS["p"] - 1])
 FORMULAS = st.recursive(

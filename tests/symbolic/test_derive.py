@@ -11,7 +11,7 @@ import sympy as sp
 from hypothesis import given
 from hypothesis import strategies as st
 from IPython.core.formatters import DisplayFormatter
-from scipy import integrate, stats
+from scipy import integrate, linalg, stats
 
 import mlecourse as mle
 from mlecourse.formula.evaluating import compute
@@ -249,6 +249,24 @@ def test_the_information_of_logistic_scales(density, support, family):
 def test_the_information_of_a_logistic_location():
     model = mle.Model("exp(-(x - mu))/(1 + exp(-(x - mu)))^2", {"mu": REAL})
     assert number(mle.derive(model).information[0], n=6) == pytest.approx(2)
+
+
+@pytest.mark.parametrize(
+    ("mean", "design"),
+    [
+        ("Piecewise((a, g == 1), (b, True))", lambda g: [g == 1, g != 1]),
+        ("Piecewise((a, g == 0), (b, g == 1), (a + b, True))", lambda g: [g != 1, g != 0]),
+        ("a*(g > 1) + b", lambda g: [g > 1, g == g]),
+        ("a*(g < 20) + b*(g >= 20)*g", lambda g: [g < 20, (g >= 20) * g]),
+    ],
+)
+def test_the_information_of_group_means(mean, design):
+    # For a linear model it is X'X/v, beside n/(2v²) for the variance.
+    density, g = f"exp(-(x - ({mean}))^2/(2*v))/sqrt(2*pi*v)", np.array([0, 1, 1, 2, 30])
+    model = mle.Model(density, {"a": REAL, "b": REAL, "v": POSITIVE}, covariates=["g"])
+    found = [number(e, g=g, n=5, a=1, b=3, v=2) for e in mle.derive(model).information]
+    columns = np.array(design(g), dtype=float)
+    assert found == pytest.approx(linalg.block_diag(columns @ columns.T / 2, 5 / 8).ravel())
 
 
 def test_a_scale_beside_a_known_shape():

@@ -1,6 +1,6 @@
 """Expected values: from E[score] = 0 where that is enough, by integration where not."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cache, lru_cache
 from itertools import islice
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from ...model.normalisation import guesses
 from ...model.quadrature import Quadrature, quadrature
 from .integration import NoClosedForm, expected_value
 from .simplifying import added, by_size, difference, expanded, factored, tidy
-from .spot_checks import AGREEMENT, ROUNDING, Trials, trials
+from .spot_checks import AGREEMENT, ROUNDING, Trials, groups, trials
 from .statistics import Indicator, Parts, derivative, domain, log_density, point, split
 
 POINTS, VERDICTS = 12, 3  # parameter values tried, at most, and how many must confirm a formula
@@ -102,7 +102,7 @@ class Expectations:
         return None
 
     def _by_score(self, term: sp.Expr) -> Expected:
-        return self._total(term, self._scores.values())
+        return self._total(term, [*self._scores.values()])
 
     def _by_differentiation(self, term: sp.Expr) -> Expected:
         """Higher moments from lower ones, since E[T·score] is the derivative of E[T]."""
@@ -121,7 +121,7 @@ class Expectations:
             raise NoClosedForm
         top, bottom = sp.fraction(factored(sp.exp(difference(log_density(self.model), x))))
         powers = (x**k for k in range(sp.degree(term, x)))
-        return self._total(term, (bottom * h - (top * h).subs(x, x + 1) for h in powers))
+        return self._total(term, [bottom * h - (top * h).subs(x, x + 1) for h in powers])
 
     def _parts(self, term: sp.Expr) -> Parts:
         x, parts = self.model.x, [(ONE, ZERO)]
@@ -133,14 +133,18 @@ class Expectations:
             parts.append((t, g))
         return added(parts)
 
-    def _total(self, term: sp.Expr, zeros: Iterable[sp.Expr]) -> Expected:
+    def _total(self, term: sp.Expr, zeros: list[sp.Expr]) -> Expected:
         """The mean of a term, once formulas with mean zero have removed its hardest parts."""
-        rows: dict[sp.Expr, Parts] = {}  # each is filed under the hardest term that it can remove
-        for zero in zeros:
-            row = _reduced(self._parts(zero), rows)
-            if hard := row.keys() - {ONE}:
-                rows[max(hard, key=by_size)] = row
-        found = [(g, self._integral(t)) for t, g in _reduced(self._parts(term), rows).items()]
+        found = []
+        for group, inside in groups(self.model).items():
+            rows: dict[sp.Expr, Parts] = {}  # each is filed under the hardest term it can remove
+            for zero in zeros:
+                row = _reduced(self._parts(zero.xreplace(inside)), rows)
+                # An indicator may be 0, so nothing is divided by one.
+                if hard := [t for t, g in row.items() if t != 1 and not g.has(Indicator)]:
+                    rows[max(hard, key=by_size)] = row
+            left = _reduced(self._parts(term.xreplace(inside)), rows)
+            found += [(group * g, self._integral(t)) for t, g in left.items()]
         needs = tuple(need for _, e in found for need in e.needs)
         return Expected(sp.Add(*(g * e.value for g, e in found)), needs)
 

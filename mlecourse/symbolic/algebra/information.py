@@ -23,7 +23,7 @@ from .statistics import (
     statistic,
     unsigned_logs,
 )
-from .summation import Total, centred, neat, summed
+from .summation import Total, centred, neat, recounted, summed
 
 MAX_BLOCK = 3  # parameters that are inverted together; larger determinants cannot be read
 
@@ -65,15 +65,18 @@ def fisher_information(score: Total) -> Information:
     if corners(model) and not all(expect.agrees(slope, Expected(ZERO)) for slope in score.share):
         return Information("jump")
 
+    def unsplit(entry: sp.Expr) -> sp.Expr:
+        return n * statistic(neat(entry, model)) if entry.has(model.x) else summed(entry, model)
+
     # Term by term is how it is done by hand, but terms with no closed form may cancel in the whole.
     found = None if corners(model) else _expected(-hessian.whole, model)
     if not found:
         share = squares if corners(model) else -hessian.share
-        found = _expected(share.applyfunc(lambda entry: n * statistic(neat(entry, model))), model)
+        found = _expected(share.applyfunc(unsplit), model)
     if not found:
         return Information("unknown")
     raw, used = found
-    matrix = raw.applyfunc(lambda entry: neat(n * factored(entry / n), model))
+    matrix = raw.applyfunc(lambda entry: neat(n * recounted(factored(entry / n), model), model))
     needs = tuple(need for mean in used.values() for need in mean.needs)
     one = matrix.xreplace({s: s.term for s in matrix.atoms(Statistic)} | {n: ONE})
     pairs = dict.fromkeys(zip(squares, one, strict=True))

@@ -11,7 +11,7 @@ from ...formula.notation import ZERO
 from ...model.model import Model
 from .equations import MAX_SOLUTIONS, solutions
 from .expectation import DIVERGES, Expected, expectations
-from .spot_checks import AGREEMENT, MOST, ordinary, quietly
+from .spot_checks import AGREEMENT, MOST, groups, ordinary, quietly
 from .statistics import Solution, average, columns, depends, statistic
 from .summation import neat, simplest
 
@@ -58,7 +58,8 @@ def _candidates(model: Model) -> Iterator[Moment]:
             yield Moment(term, found)
             return
         if order == 2 and first.has(*model.theta):
-            variance = neat(found.value - first**2, model)
+            spread, cases = found.value - first**2, groups(model).items()
+            variance = sum(group * neat(spread.xreplace(inside), model) for group, inside in cases)
             square = (x - (first if model.covariates else statistic(x))) ** 2
             yield Moment(term, found, average(variance, model), statistic(square), variance)
         else:

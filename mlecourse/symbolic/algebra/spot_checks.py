@@ -10,9 +10,10 @@ import sympy as sp
 
 from ...formula.arrangement import powers_of
 from ...formula.evaluating import Values, compute, ranked
+from ...formula.notation import ONE, ZERO
 from ...model.model import Model
 from ...model.ranges import read_range
-from .statistics import Solution, Statistic, columns, depends, domain, ends
+from .statistics import Indicator, Solution, Statistic, columns, depends, domain, ends, log_density
 
 ROUNDING = 1e-9  # a sum this small beside its terms is zero
 AGREEMENT = 1e-6  # two ways to compute one number may differ by this much, relatively
@@ -189,6 +190,19 @@ def trials(model: Model, size: int = EVEN, count: int = 240, extreme: bool = Tru
 def ordinary(model: Model, size: int = ODD, count: int = 32) -> Trials:
     """A few moderate samples, on which formulas can be compared to many digits."""
     return trials(model, size, count, False)
+
+
+@lru_cache(maxsize=64)
+def partition(model: Model) -> list[sp.Expr]:
+    """The indicators in the log-density, if every observation meets just one: cells, or groups."""
+    marks = [f for f in sp.ordered(log_density(model).atoms(Indicator)) if not f.has(*model.theta)]
+    return marks if np.all(trials(model)(sp.Add(*marks)) == 1) else []
+
+
+def groups(model: Model) -> dict[sp.Expr, dict]:
+    """Each group that the covariates can pick, and what the indicators are in it; or just 1."""
+    marks = [f for f in partition(model) if not f.has(model.x)]
+    return {group: {f: ONE if f == group else ZERO for f in marks} for group in marks or [ONE]}
 
 
 @quietly

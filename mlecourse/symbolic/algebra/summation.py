@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
-import numpy as np
 import sympy as sp
 from sympy.core.relational import Relational
 from sympy.functions.elementary.piecewise import ExprCondPair
@@ -17,7 +16,7 @@ from ...formula.notation import ONE, OrderStatistic, i, indexed, n
 from ...model.model import Model
 from ..page.labels import marked
 from .simplifying import apart, expanded, oriented, size, tidy
-from .spot_checks import EVEN, ordinary, trials
+from .spot_checks import EVEN, ordinary, partition, trials
 from .statistics import (
     Indicator,
     Solution,
@@ -247,9 +246,7 @@ def simplest(expr: sp.Expr, model: Model) -> sp.Expr:
 
 def recounted(expr: sp.Expr, model: Model) -> sp.Expr:
     """Shorten each bracket, knowing that the shares of the sample in all cells add up to 1."""
-    marks = [f for f in log_density(model).atoms(Indicator) if not f.has(*model.theta)]
-    shares = [statistic(f) for f in sp.ordered(marks)]
-    if not shares or not np.allclose(trials(model)(sp.Add(*shares)), 1):
+    if not (shares := [*map(statistic, partition(model))]):
         return expr
 
     def shortest(bracket: sp.Expr) -> sp.Expr:
