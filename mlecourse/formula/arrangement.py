@@ -44,6 +44,7 @@ def ordered_terms(expr: sp.Expr) -> list[sp.Expr]:
     others_lead = len(terms) > 2 and not all(is_subtracted(t) for t in terms if t not in radicals)
 
     def place(term: sp.Expr) -> tuple:
+        """A key that sorts a term to its place."""
         rest = term.as_coeff_Mul()[1]
         last = term.is_Number and not (term == 1 and len(terms) == 2)  # 1 + x, but x + r + 1
         size = sum(not node.is_Number for node in sp.preorder_traversal(rest))

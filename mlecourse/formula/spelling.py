@@ -4,6 +4,7 @@ import difflib
 import re
 import unicodedata
 
+_LIKENESS = 0.7  # one slip in a name of four letters scores this much, and unrelated names less
 _SPELLINGS = {"^": "**", "²": "**2", "³": "**3", "−": "-", "–": "-", "×": "*", "·": "*", "∞": "oo"}
 _SPELLINGS |= {"≤": "<=", "≥": ">=", "√": " sqrt ", "\N{COMBINING MACRON}": "bar"}
 _SPELLINGS |= {"÷": "/", "∗": "*", "⋅": "*", "∑": "Sum", "Σ": "Sum", "∏": "Product", "ᵢ": "[i]"}
@@ -63,5 +64,5 @@ def suggestion(name: str, names: list[str]) -> str:
     found = [f"{a}*{b}" for a, b in splits if a in names and b in (*names, "log", "exp", "sqrt")]
     found += [f"{a}^{b}" for a, b in splits if a in names and b.isdigit()]
     found += [known for known in names if known.lower() == name.lower()]
-    found += difflib.get_close_matches(name, names, 1, 0.7)
+    found += difflib.get_close_matches(name, names, 1, _LIKENESS)
     return f" Did you mean {found[0]}?" if found else ""

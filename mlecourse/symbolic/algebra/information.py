@@ -66,6 +66,7 @@ def fisher_information(score: Total) -> Information:
         return Information("jump")
 
     def unsplit(entry: sp.Expr) -> sp.Expr:
+        """The sum of an entry, with all that holds the observation under one Σ."""
         return n * statistic(neat(entry, model)) if entry.has(model.x) else summed(entry, model)
 
     # Term by term is how it is done by hand, but terms with no closed form may cancel in the whole.

@@ -188,6 +188,7 @@ def collected(expr: sp.Expr, unknown: sp.Symbol) -> sp.Expr:
     """A product with each bracket arranged by powers of the unknown, where that is shorter."""
 
     def arrange(factor: sp.Expr) -> sp.Expr:
+        """One bracket, in whichever form is shorter."""
         groups = added(apart(term, [unknown])[::-1] for term in terms_of(factor))
         return min(factor, sp.Add(*(c * power for power, c in groups.items())), key=size)
 

@@ -237,6 +237,7 @@ def split(
 @lru_cache(maxsize=4096)
 def _split(expr: sp.Expr, model: Model, params: tuple, data: tuple) -> Parts:
     def parts(other: sp.Expr) -> Parts:
+        """The same split, of a piece."""
         return _split(other, model, params, data)
 
     g, t = apart(expr, data)

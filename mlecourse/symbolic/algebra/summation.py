@@ -44,6 +44,7 @@ def facing(model: Model) -> Sign:
 
     @lru_cache(maxsize=1024)
     def sign(expr: sp.Expr) -> int | None:
+        """1 to keep a bracket as it is, -1 to turn it, and None if either will do."""
         found = trials(model).sign(expr)
         if not found and model.x in (*expr.args, *(-expr).args):
             return 1 if model.x in expr.args else -1
@@ -68,6 +69,7 @@ class Total:
         """The row of slopes of one sum, or the Hessian from that row: symmetric in form, too."""
 
         def entry(j: int, k: int) -> sp.Expr:
+            """The derivative that belongs above the diagonal."""
             return derivative(self.share[min(j, k)], theta[max(j, k)])
 
         return Total(self.model, sp.ImmutableMatrix(len(self.share), len(theta), entry))
@@ -135,6 +137,7 @@ def _common(term: sp.Expr) -> sp.Expr:
 
 def _times_total(g: sp.Expr, parts: list[tuple[sp.Expr, sp.Expr]], model: Model) -> sp.Expr:
     def total(t: sp.Expr) -> sp.Expr:
+        """The sum of one term over the sample."""
         pieces = [t] if t.has(*model.theta) else terms_of(t)
         pairs = (apart(piece, columns(model)) for piece in pieces)
         return sp.Add(*(n * c * mean(rest) for c, rest in pairs))
@@ -250,6 +253,7 @@ def recounted(expr: sp.Expr, model: Model) -> sp.Expr:
         return expr
 
     def shortest(bracket: sp.Expr) -> sp.Expr:
+        """The bracket, with any one share written as 1 less the others."""
         forms = [bracket.xreplace({s: s + 1 - sp.Add(*shares)}) for s in shares]
         return min([bracket, *map(expanded, forms)], key=size)
 
