@@ -85,5 +85,7 @@ def test_an_installed_copy_works_outside_the_checkout(route, tmp_path):
     run("-m", "mlecourse", "lab", "--copy-only")
     assert names(tmp_path / "my-course/lectures") == names(ROOT / "lectures")
     assert not (tmp_path / "my-course/exercises/solutions").exists()
+    sheets = len(list(ROOT.glob("exercises/*.ipynb")))
+    assert run("-m", "mlecourse", "progress").count("not started") == sheets
     code = "import mlecourse as m; print(m.__file__, len(m.datasets.load('anes96')))"
     assert run("-c", code).strip() == f"{tmp_path / 'site/mlecourse/__init__.py'} 944"
