@@ -60,7 +60,9 @@ def as_interact_does(explorer):
     film = explorer._film
     shape = (2, 2) if film.panels == 4 else (1, film.panels)
     figure, axes = plt.subplots(
-        *shape, figsize=film.size, subplot_kw={"axes_class": type(explorer.figure.axes[0])}
+        *shape,
+        figsize=explorer.figure.get_size_inches(),
+        subplot_kw={"axes_class": type(explorer.figure.axes[0])},
     )
     axes = axes if film.panels == 1 else axes.ravel()
     for function in (film.background, film.draw):

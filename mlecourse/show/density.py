@@ -108,6 +108,7 @@ def _density(ax: Axes, fit: Fit, y: Array) -> Overlay:
     ax.set(xlim=x[[0, -1]], ylim=(0, 1.35 * top or 1), ylabel="density")
 
     def overlay(ax: Axes, values: Values) -> None:
+        """The density at these values."""
         ends = np.clip(model.support.ends({**model.known, **values}), x[0], x[-1])
         fine = np.union1d(x, np.add.outer(ends, room * HAIR))
         ax.plot(fine, density(model, fine, values), color=ORANGE, lw=2, label="model")
@@ -137,6 +138,7 @@ def _probabilities(ax: Axes, fit: Fit, y: Array) -> Overlay:
     ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
 
     def overlay(ax: Axes, values: Values) -> None:
+        """The probabilities at these values."""
         p = density(model, x, values)
         ax.plot(x, p, "o", color=ORANGE, ms=np.clip(120 / len(x), 2, 7), label="model")
         if len(x) <= BARS:
@@ -169,6 +171,7 @@ def _survival(ax: Axes, model: Model, y: Array, censored: Array) -> Overlay:
     ax.set(xlim=x[[0, -1]], ylim=(0, 1.04), ylabel="share surviving")
 
     def overlay(ax: Axes, values: Values) -> None:
+        """The survival curve at these values."""
         nodes, weights = distributions(model, values, x)
         shape = "steps-post" if model.support.integer else "default"
         survival = 1 - weights[0].cumsum()
@@ -210,6 +213,7 @@ def _regression(ax: Axes, fit: Fit, y: Array, censored: Array, covariate: str | 
     guide = np.linspace(y.min() - room, y.max() + room, 24)
 
     def overlay(ax: Axes, values: Values) -> None:
+        """The regression curve at these values."""
         nodes, weights = distributions(model, {**values, **held, name: grid[:, None]}, guide)
         if model.support.integer:
             ax.plot(grid, (nodes * weights).sum(axis=1), color=ORANGE, lw=2, label="model: mean")

@@ -51,6 +51,7 @@ def explore(
     overlay: Overlay
 
     def background(ax: Array, surface_across: str = pair[0], surface_up: str = pair[-1]) -> None:
+        """The data, and the likelihood in the chosen parameters."""
         nonlocal overlay
         overlay, first = draw_data(ax[0], fit, covariate), views[surface_across]
         if first.alone:
@@ -65,6 +66,7 @@ def explore(
     def draw(
         ax: Array, /, surface_across: str = pair[0], surface_up: str = pair[-1], **at: float
     ) -> str:
+        """The model and the point at the sliders' values."""
         where = listed(at, views.values())
         if not fit.model.allows(at):
             return f"{where}: outside the parameter space"
@@ -121,6 +123,7 @@ def explore_profile(fit: Fit, param: str | None = None, other: str | None = None
     profile, ridge = view.profile_at(stops)  # All at once: far quicker than one for each frame.
 
     def background(ax: Array) -> None:
+        """The surface with its ridge, and the two curves."""
         draw_surface(ax[0], view, up)
         ax[0].plot(stops, np.where(np.isfinite(profile), ridge[up.name], np.nan), color=BLUE, lw=2)
         ax[0].axhline(up.best, color=ORANGE, ls="--")
@@ -128,6 +131,7 @@ def explore_profile(fit: Fit, param: str | None = None, other: str | None = None
         draw_slice(ax[1], view, fit.estimates)
 
     def draw(ax: Array, /, **at: float) -> str:
+        """The point on the slice, and the one on the ridge."""
         x, sliced = at[view.name], fit.loglik_at(at)
         tops, path = (profile, ridge) if x in stops else view.profile_at([x])
         k = np.argmax(stops == x)

@@ -38,6 +38,7 @@ def explore_tests(fit: Fit, null: Values | None = None) -> Explorer:
     view, value = _view(fit, null)
 
     def draw(ax: Axes, null: float) -> str:
+        """The three measurements at this null value."""
         _draw_null(ax, view, null)
         return _results(view, null)
 

@@ -40,6 +40,7 @@ def explore_invariance(fit: Fit, formula: str) -> Explorer:
     sliders = {view.name: view.slider(view.aside() if len(views) == 1 else None) for view in views}
 
     def draw(ax: Array, /, formula: str, **at: float) -> str:
+        """One point, on both axes."""
         loglik = fit.loglik_at(at) if len(at) == len(fit.estimates) else fit.profile(at).loglik
         relative, tau = np.exp(loglik - fit.loglik), _apply(fit, formula, at)
         draw_point(ax[0], *[*at.values(), relative][:2])

@@ -35,6 +35,7 @@ def explore_newton(
     sliders = {f"start_{view.name}": view.slider(first[view.name], "start ") for view in views}
 
     def draw(ax: Axes, step: int = 1, method: str = method, **starts: float) -> str:
+        """The path so far."""
         start = first | {view.name: starts[f"start_{view.name}"] for view in views}
         return _draw_steps(ax, views, start, method, step)
 

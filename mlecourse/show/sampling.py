@@ -69,10 +69,12 @@ def explore_sampling(
 
     @cache
     def intervals(n: int, method: str) -> tuple[Array, str]:
+        """The ends to draw, and the coverage in words."""
         few = _run(model, values, n, min(reps, SHOWN), seed)  # The same first samples.
         return Estimates(few, param).ends(method), Estimates(runs[n], param).coverage(method)
 
     def background(ax: Array, interval: str, magnify: bool) -> None:
+        """Axes that serve every n."""
         # Every n's intervals are found now, so that the slider never waits for them.
         found = [Estimates(runs[n], param, magnify) for n in runs]
         ends = [one.place(intervals(one.simulation.n, interval)[0]) for one in found]
@@ -80,6 +82,7 @@ def explore_sampling(
         found[0].frame_intervals(ax[1], np.hstack(ends if magnify else ends[:2]))
 
     def draw(ax: Array, n: int, interval: str = method, magnify: bool = False) -> str:
+        """The estimates and intervals at this n."""
         found, (ends, coverage) = Estimates(runs[n], param, magnify), intervals(n, interval)
         found.draw_histogram(ax[0])
         found.draw_intervals(ax[1], ends)
