@@ -33,6 +33,8 @@ def refresh(path):
     ).execute()
     notebook.metadata.update(METADATA)
     for cell in notebook.cells:
+        if "remove-output" in cell.metadata.get("tags", []):  # it shows the reader's own progress
+            cell.outputs = []
         for output in cell.get("outputs", []):
             # Without its view, a widget shows its picture until the cell is run again.
             output.get("data", {}).pop(WIDGET, None)

@@ -2,68 +2,18 @@
 
 from collections.abc import Callable, Mapping
 from functools import reduce
-from typing import Any
 
 import numpy as np
 import sympy as sp
+from numpy.typing import ArrayLike
 from scipy import special
 
-from .notation import OrderStatistic
+from .functions import in_floats
+from .stable import Array
 
-Values = Mapping[str, Any]
+Values = Mapping[str, ArrayLike]
 
-
-def _fold(ufunc: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda *arguments: reduce(ufunc, arguments)
-
-
-def ranked(values: Any, rank: Any) -> Any:
-    """The value of some rank along the last axis. Rank 2.5 is halfway from the 2nd to the 3rd."""
-    k = np.ravel(rank)[0] - 1
-    neighbours = np.sort(values, axis=-1)[..., [int(np.floor(k)), int(np.ceil(k))]]
-    return neighbours.mean(axis=-1, keepdims=True)
-
-
-UFUNCS: dict[type, Callable[..., Any]] = {
-    OrderStatistic: ranked,
-    sp.Add: _fold(np.add),
-    sp.Mul: _fold(np.multiply),
-    sp.Pow: np.power,
-    sp.Max: _fold(np.maximum),
-    sp.Min: _fold(np.minimum),
-    sp.And: _fold(np.logical_and),
-    sp.Or: _fold(np.logical_or),
-    sp.Not: np.logical_not,
-    sp.Eq: np.equal,
-    sp.Ne: np.not_equal,
-    sp.Lt: np.less,
-    sp.Le: np.less_equal,
-    sp.Gt: np.greater,
-    sp.Ge: np.greater_equal,
-    sp.Abs: np.abs,
-    sp.ceiling: np.ceil,
-    sp.atan2: np.arctan2,
-    sp.Mod: np.mod,
-    sp.erfinv: special.erfinv,
-    sp.Heaviside: np.heaviside,
-    sp.cot: lambda z: 1 / np.tan(z),
-    sp.loggamma: special.gammaln,
-    sp.polygamma: lambda k, z: special.digamma(z) if k == 0 else special.polygamma(int(k), z),
-    sp.factorial: lambda k: special.gamma(k + 1),
-    sp.binomial: special.binom,
-    sp.besseli: special.iv,
-    sp.besselk: special.kv,
-    sp.lowergamma: lambda a, z: special.gamma(a) * special.gammainc(a, z),
-    sp.uppergamma: lambda a, z: special.gamma(a) * special.gammaincc(a, z),
-    **{getattr(sp, f): getattr(special, f) for f in ["gamma", "beta", "zeta", "erf", "erfc"]},
-    **{getattr(sp, f): getattr(np, f) for f in ["exp", "log", "sign", "floor"]},
-    **{
-        getattr(sp, inverse + f): getattr(np, inverse + f)
-        for f in ["sin", "cos", "tan", "sinh", "cosh", "tanh"]
-        for inverse in ["", "a"]
-    },
-}
-_STATISTICS: dict[str, Callable[..., Any]] = {
+_STATISTICS: dict[str, Callable] = {
     "bar": np.mean,
     "min": np.min,
     "max": np.max,
@@ -71,7 +21,7 @@ _STATISTICS: dict[str, Callable[..., Any]] = {
 }
 
 
-def compute(expr: sp.Basic, values: Values) -> Any:
+def compute(expr: sp.Basic, values: Values) -> Array:
     """The value of `expr`, with symbols looked up by name. Undefined is NaN, without a warning.
 
     In a formula about a sample, the last axis of each column runs over the sample, and a sum or a
@@ -81,7 +31,7 @@ def compute(expr: sp.Basic, values: Values) -> Any:
         return _walk(expr, values)
 
 
-def _walk(expr: sp.Basic, values: Values) -> Any:
+def _walk(expr: sp.Basic, values: Values) -> Array:
     if isinstance(expr, sp.Indexed):  # first, since SymPy calls it a symbol and an atom
         return _observation(expr, values)
     if expr.is_Symbol:
@@ -93,17 +43,15 @@ def _walk(expr: sp.Basic, values: Values) -> Any:
     if isinstance(expr, sp.Sum | sp.Product):
         return _over_sample(expr, values)
     if isinstance(expr, sp.Piecewise):
-        result: Any = np.float64(np.nan)
+        result = np.float64(np.nan)
         for piece, condition in reversed(expr.args):
             result = np.where(_walk(condition, values), _walk(piece, values), result)
         return result
     if isinstance(expr, sp.log):
         size, sign = _signed_log(expr.args[0], values)
         return np.where((sign < 0) & (size > -np.inf), np.nan, size)
-    if expr.func not in UFUNCS:
-        raise ValueError(f"Cannot compute {expr.func.__name__} numerically.")
     arguments = [_walk(argument, values) for argument in expr.args]
-    result = UFUNCS[expr.func](*arguments)
+    result = in_floats(expr)(*arguments)
     if expr.is_Mul and expr.has(sp.log) and np.isnan(result).any():
         # 0 log 0 = 0, because the term comes from 0^0 = 1 in a density.
         pairs = list(zip(expr.args, arguments, strict=True))
@@ -115,7 +63,7 @@ def _walk(expr: sp.Basic, values: Values) -> Any:
     return result
 
 
-def _look_up(name: str, values: Values) -> Any:
+def _look_up(name: str, values: Values) -> Array:
     if name in values:
         return np.asarray(values[name], dtype=float)
     for kind, summary in _STATISTICS.items():
@@ -124,14 +72,14 @@ def _look_up(name: str, values: Values) -> Any:
     raise ValueError(f"No value is given for {name}.")
 
 
-def _observation(expr: sp.Indexed, values: Values) -> Any:
+def _observation(expr: sp.Indexed, values: Values) -> Array:
     column = _look_up(expr.base.name, values)
     index = np.atleast_1d(_walk(expr.indices[0], values))
     exists = (index >= 1) & (index <= column.shape[-1]) & (index % 1 == 0)
     return np.where(exists, column[..., np.where(exists, index, 1).astype(int) - 1], np.nan)
 
 
-def _over_sample(expr: sp.Sum | sp.Product, values: Values) -> Any:
+def _over_sample(expr: sp.Sum | sp.Product, values: Values) -> Array:
     *inner, (index, low, high) = expr.limits
     term = expr.func(expr.function, *inner) if inner else expr.function
     first, last = (np.ravel(_walk(end, values))[0] for end in (low, high))
@@ -147,7 +95,7 @@ def _over_sample(expr: sp.Sum | sp.Product, values: Values) -> Any:
     return ufunc.reduce(terms, axis=-1, keepdims=True)
 
 
-def _signed_log(expr: sp.Expr, values: Values) -> tuple[Any, Any]:
+def _signed_log(expr: sp.Expr, values: Values) -> tuple[Array, Array]:
     """log |expr| and the sign of expr, found without forming a number that overflows."""
     if isinstance(expr, sp.exp):
         return _walk(expr.args[0], values), np.float64(1)

@@ -1,42 +1,28 @@
 """Evaluates a formula on one sample to 80 digits, where floating point overflows or cancels."""
 
-import operator
 import statistics
 from collections.abc import Callable, Mapping
 from functools import lru_cache
-from typing import Any
+from typing import TypeAlias
 
-import mpmath
 import sympy as sp
 
+from .functions import FUNCTIONS, NOISE, in_floats, mp
 from .notation import OrderStatistic
 
-mp = mpmath.mp.clone()
-mp.dps = 80
-NOISE = mp.mpf(10) ** -70  # a sum this small beside its terms is zero
+Number: TypeAlias = "mp.mpf"  # type: ignore[name-defined]
+
 FAINT = mp.mpf(10) ** -50  # a term this small beside another is at risk of being rounded away
 LARGEST = 1e15  # of a special function's argument: beyond it, time and memory run away
+LARGEST_PAIR = 1e3  # the same, for Bessel functions and others with two arguments
+SPARE = 5000  # operations allowed for sums and products that are not over the sample
 
 
 class NotReal(ArithmeticError):
     """The formula takes the root or the logarithm of a negative number."""
 
 
-_EXACT: dict[type, Callable[..., Any]] = {
-    sp.Max: max,
-    sp.Min: min,
-    sp.Abs: abs,
-    sp.sign: mp.sign,
-    sp.floor: lambda z: mp.floor(z + abs(z) * NOISE),
-    sp.ceiling: lambda z: mp.ceil(z - abs(z) * NOISE),
-    sp.And: lambda *conditions: all(conditions),
-    sp.Or: lambda *conditions: any(conditions),
-    sp.Not: operator.not_,
-    sp.ITE: lambda condition, then, otherwise: then if condition else otherwise,
-}
-_RELATIONS = {"==": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le}
-_RELATIONS |= {">": operator.gt, ">=": operator.ge}
-_STATISTICS: dict[str, Callable[..., Any]] = {
+_STATISTICS: dict[str, Callable] = {
     "bar": lambda column: mp.fsum(column) / len(column),
     "min": min,
     "max": max,
@@ -51,8 +37,8 @@ class Precise:
     then be wrong in every digit. `singular` becomes true on the way through a pole: 1/(1/0) is 0.
     """
 
-    def __init__(self, point: Mapping[str, Any], n: int) -> None:
-        self.values: dict[str, Any] = {"n": mp.mpf(n)}
+    def __init__(self, point: Mapping[str, object], n: int) -> None:
+        self.values: dict[str, Number] = {"n": mp.mpf(n)}
         for name, value in point.items():
             if isinstance(value, list):
                 self.values[name] = column = [mp.mpf(str(x)) for x in value]
@@ -60,17 +46,18 @@ class Precise:
             else:
                 self.values[name] = mp.mpf(str(value))  # as printed, so that 0.1 + 0.2 is 0.3
         self.rounded = self.singular = False
-        self._spare = 5000  # operations
-        self._known: dict[sp.Basic, Any] = {}
+        self._spare = SPARE
+        self._known: dict[sp.Basic, Number] = {}
 
-    def __call__(self, expr: sp.Basic, indices: Mapping[str, int] | None = None) -> Any:
+    def __call__(self, expr: sp.Basic, indices: Mapping[str, int] | None = None) -> Number:
         if indices and not _names(expr).isdisjoint(indices):
             return self._evaluate(expr, indices)
         if expr not in self._known:
             self._known[expr] = self._evaluate(expr, {})
         return self._known[expr]
 
-    def add(self, terms: list[Any]) -> Any:
+    def add(self, terms: list[Number]) -> Number:
+        """A sum, which is 0 if its terms cancel to within rounding."""
         total = mp.fsum(terms)
         sizes = [abs(term) for term in terms if term]
         if not sizes or not mp.isfinite(total):
@@ -79,7 +66,7 @@ class Precise:
         self.rounded |= min(sizes) < FAINT * largest
         return total if abs(total) > NOISE * largest else mp.zero
 
-    def _evaluate(self, expr: sp.Basic, indices: Mapping[str, int]) -> Any:
+    def _evaluate(self, expr: sp.Basic, indices: Mapping[str, int]) -> Number:
         if expr.is_Symbol:
             return mp.mpf(indices[expr.name]) if expr.name in indices else self.values[expr.name]
         if expr is sp.true or expr is sp.false:
@@ -108,7 +95,7 @@ class Precise:
             return self._over_sample(expr, indices)
         return self._apply(expr, [self(argument, indices) for argument in expr.args])
 
-    def _over_sample(self, expr: sp.Sum | sp.Product, indices: Mapping[str, int]) -> Any:
+    def _over_sample(self, expr: sp.Sum | sp.Product, indices: Mapping[str, int]) -> Number:
         *inner, (index, low, high) = expr.limits
         term = expr.func(expr.function, *inner) if inner else expr.function
         first, last = self(low, indices), self(high, indices)
@@ -120,23 +107,24 @@ class Precise:
         terms = [self(term, {**indices, index.name: k}) for k in range(int(first), int(last) + 1)]
         return self.add(terms) if isinstance(expr, sp.Sum) else mp.fprod(terms)
 
-    def _apply(self, expr: sp.Basic, arguments: list[Any]) -> Any:
+    def _apply(self, expr: sp.Basic, arguments: list[Number]) -> Number:
         if expr.is_Add:
             return self.add(arguments)
         if expr.is_Mul:
             return mp.fprod(arguments)
         if expr.is_Relational:
-            return _RELATIONS[expr.rel_op](self.add([arguments[0], -arguments[1]]), 0)
+            return bool(in_floats(expr)(float(mp.sign(self.add([arguments[0], -arguments[1]]))), 0))
         if any(argument != argument for argument in arguments):
             return mp.nan
         if expr.func is sp.log and abs(arguments[0] - 1) < NOISE:  # as in log(x * (1/x))
             self.rounded |= arguments[0] != 1
             return mp.zero
-        if expr.func in _EXACT:
-            return _EXACT[expr.func](*arguments)
+        if expr.func in FUNCTIONS and (exact := FUNCTIONS[expr.func].exact):
+            return exact(*arguments)
         # A logarithm and a power's base are cheap at any size; Bessel functions and their like not.
         limited = arguments[1:] if expr.is_Pow or expr.func is sp.log else arguments
-        largest = 1e3 if len(limited) > 1 and expr.func not in (sp.binomial, sp.beta) else LARGEST
+        pair = len(limited) > 1 and expr.func not in (sp.binomial, sp.beta)
+        largest = LARGEST_PAIR if pair else LARGEST
         if any(largest < abs(argument) < mp.inf for argument in limited):
             return mp.nan
         try:

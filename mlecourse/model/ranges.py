@@ -1,16 +1,17 @@
 """Intervals and runs of integers: the range of a parameter, or the support of a density."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import sympy as sp
+from numpy.typing import ArrayLike
 
 from ..formula.evaluating import Values, compute
 from ..formula.reading import parse
+from ..formula.stable import Array
 from ..formula.typeset import latex, plain
 
 _FORMS = 'Write a range like "(0, 1)", "[0, oo)", "{0, 1}", "{1, 2, ...}" or "{0, ..., m}".'
@@ -28,13 +29,14 @@ class Range:
 
     @property
     def free_symbols(self) -> set[sp.Symbol]:
+        """The names in its ends."""
         return self.low.free_symbols | self.high.free_symbols
 
-    def ends(self, values: Values | None = None) -> tuple[Any, Any]:
+    def ends(self, values: Values | None = None) -> tuple[Array, Array]:
         """The two ends as numbers, given the values of the names in them."""
         return compute(self.low, values or {}), compute(self.high, values or {})
 
-    def contains(self, x: Any, values: Values | None = None) -> Any:
+    def contains(self, x: ArrayLike, values: Values | None = None) -> Array:
         """Whether each x lies in the range."""
         low, high = self.ends(values)
         above = x >= low if self.closed_low else x > low
@@ -42,8 +44,12 @@ class Range:
         return above & below & (np.floor(x) == x if self.integer else True)
 
     def draw(
-        self, rng: np.random.Generator, size: Any, values: Values | None = None, spread: Any = 1
-    ) -> Any:
+        self,
+        rng: np.random.Generator,
+        size: int | tuple | None,
+        values: Values | None = None,
+        spread: ArrayLike = 1,
+    ) -> Array:
         """Random points inside: of order 1 from an end, and more extreme as `spread` grows."""
         low, high = self.ends(values)
         z = spread * rng.uniform(-1, 1, size)
@@ -61,13 +67,11 @@ class Range:
         """A symbol that carries what SymPy can know of a value in this range."""
         facts = {"integer": True} if self.integer else {"real": True}
         if self.low.is_nonnegative:
-            facts["nonnegative" if self.closed_low and not self.low.is_positive else "positive"] = (
-                True
-            )
+            strict = self.low.is_positive or not self.closed_low
+            facts["positive" if strict else "nonnegative"] = True
         elif self.high.is_nonpositive:
-            facts[
-                "nonpositive" if self.closed_high and not self.high.is_negative else "negative"
-            ] = True
+            strict = self.high.is_negative or not self.closed_high
+            facts["negative" if strict else "nonpositive"] = True
         return sp.Symbol(name, **facts)
 
     def __str__(self) -> str:
@@ -77,9 +81,10 @@ class Range:
         return str(self)
 
     def latex(self) -> str:
+        """The range, typeset."""
         return self._written(latex, r"\{%s\}", r"\dots")
 
-    def _written(self, write: Any, braces: str, dots: str) -> str:
+    def _written(self, write: Callable, braces: str, dots: str) -> str:
         if not self.integer:
             left, right = "(["[self.closed_low], ")]"[self.closed_high]
             return f"{left}{write(self.low)}, {write(self.high)}{right}"
@@ -131,7 +136,7 @@ def _split(text: str) -> list[str]:
     return [item.strip() for item in items]
 
 
-def _run(items: list[Any], text: str) -> Range:
+def _run(items: list, text: str) -> Range:
     listed = [item for item in items if item is not ...]
     steps = [b - a for a, b in pairwise(items) if a is not ... and b is not ...]
     fractions = any(k.is_number and k.is_finite and not k.is_integer for k in listed)

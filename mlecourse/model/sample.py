@@ -1,237 +1,78 @@
-"""Turns data and parameter values as users hold them into checked floats."""
+"""The rows that a likelihood is about: one data set, or a batch of them."""
 
-import numbers
-from collections.abc import Iterator, Mapping, Sequence
-from functools import lru_cache
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
-import sympy as sp
 
-from .model import Model
-from .ranges import Range
+from ..formula.stable import Array
 
-# Data are copied, so that editing them later cannot change a fit. Past this, memory matters more.
-_MAX_COPIED = 50_000_000
+_WORTH_TALLYING = 200  # fewer values are summed as quickly as they are counted
 
 
-def read_data(model: Model, data: Any, censored: Any = None) -> dict[str, np.ndarray]:
-    """The model's columns as read-only copies. A fault is reported with the rows that have it.
+def pick(array: Array, rows: Array | None) -> Array:
+    """Some data sets' part of an array. One with a single axis is shared by them all."""
+    return array[rows] if rows is not None and array is not None and array.ndim == 2 else array
 
-    A `censored` value may lie on an open lower end of the support: survival beyond time 0.
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Columns by name. In a batch, the response or the weights have a row for each data set.
+
+    Attributes:
+        censored: True where the response is only known to be exceeded.
+        weights: How many times each row counts.
     """
-    names = [model.variable, *model.covariates]
-    if not _is_table(data):
-        if model.covariates:
-            raise ValueError(f"Give a DataFrame or a dict with the columns {', '.join(names)}.")
-        data = {model.variable: data}
-    columns = _columns(data, names)
-    x = columns[model.variable]
-    if (outside := _outside(model, x, columns)) is not None:
-        if (flags := read_censored(censored, data, x)) is not None:
-            outside &= ~(flags & (x == _fixed_support(model).ends({**model.known, **columns})[0]))
-        problem = f"{model.variable} is outside the support {model.support}"
-        _refuse(outside, data[model.variable], problem)
-    return columns
 
+    variable: str
+    columns: dict[str, Array]
+    censored: Array | None = None
+    weights: Array | None = None
 
-def read_censored(censored: Any, data: Any, x: np.ndarray) -> np.ndarray | None:
-    """Which values are censored, from flags or the name of a column of them. None if none is."""
-    if censored is None:
-        return None
-    if isinstance(censored, str):
-        _require(data if _is_table(data) else {}, [censored])
-        censored = data[censored]
-    flags = _column("censored", censored)
-    if len(flags) != len(x):
-        raise ValueError(f"censored has {len(flags)} values, but the data have {len(x)} rows.")
-    _same_order({"the data": data, "censored": censored})
-    hint = " (to reverse 0s and 1s write == 0, not ~)" * bool(np.isin(flags, (-1, -2)).all())
-    problem = f"censored must be True or False{hint}, but is not"
-    _refuse((flags != 0) & (flags != 1), censored, problem)
-    return flags == 1 if flags.any() else None
+    @property
+    def x(self) -> Array:
+        """The response."""
+        return self.columns[self.variable]
 
+    @property
+    def n(self) -> int:
+        """The number of rows."""
+        return self.x.shape[-1]
 
-def read_covariates(model: Model, covariates: Any, n: int) -> dict[str, np.ndarray]:
-    """The columns that n draws from the model are conditional on."""
-    if not model.covariates:
-        return {}
-    if not _is_table(covariates):
-        wanted = ", ".join(model.covariates)
-        raise ValueError(f"Give `covariates`: a DataFrame or a dict with the columns {wanted}.")
-    columns = _columns(covariates, model.covariates)
-    if (rows := len(columns[model.covariates[0]])) != n:
-        raise ValueError(f"The covariates have {rows} rows, but a sample has n = {n}.")
-    return columns
+    @property
+    def count(self) -> int:
+        """The number of data sets."""
+        return max(1 if a is None or a.ndim == 1 else len(a) for a in (self.x, self.weights))
 
+    @property
+    def plain(self) -> bool:
+        """Whether it is a bare list of values, whose order means nothing."""
+        return len(self.columns) == 1 and self.censored is None and self.weights is None
 
-def read_samples(model: Model, samples: Any, covariates: Any) -> tuple[np.ndarray, dict[str, Any]]:
-    """A matrix with a sample in each row, and the covariates that they share."""
-    raw = samples if isinstance(samples, np.ndarray) else np.asarray(samples, dtype=object)
-    if raw.ndim != 2 or raw.size == 0:
-        raise ValueError("Give a 2-D array with one sample in each row, all of the same length.")
-    columns = read_covariates(model, covariates, raw.shape[1])
-    x = _floats(raw)
-    outside = _outside(model, x, columns)
-    bad = ~np.isfinite(x) if outside is None else ~np.isfinite(x) | outside
-    if bad.any():
-        row = int(bad.any(axis=1).argmax())
-        try:
-            read_data(model, {model.variable: raw[row], **columns})
-        except ValueError as error:
-            raise ValueError(f"In sample {row}, {error}") from None
-    return x, columns
+    def part(self, which: Array | slice | list[int]) -> "Sample":
+        """Some of the rows."""
+        columns = {name: column[..., which] for name, column in self.columns.items()}
+        marks = (None if a is None else a[..., which] for a in (self.censored, self.weights))
+        return Sample(self.variable, columns, *marks)
 
-
-def read_values(
-    model: Model, values: Any, partial: bool = False, closure: bool = False
-) -> dict[str, float]:
-    """Values of all the parameters, or some if `partial`. With `closure`, any end is allowed."""
-    if not isinstance(values, Mapping) or not values:
-        raise ValueError(f'Give parameter values as a dict: {{"{next(iter(model.params))}": ...}}.')
-    for name, value in values.items():
-        allowed = model.params[list(model.params)[position(model, name)]]
-        if not isinstance(value, numbers.Real | sp.Number) or not np.isfinite(float(value)):
-            raise ValueError(f"{name} must be a finite number, not {value!r}.")
-        if not (allowed.contains(float(value)) or closure and value in allowed.ends()):
-            raise ValueError(f"{name} = {float(value):g} is outside its range {allowed}.")
-    found = {name: float(values[name]) for name in model.params if name in values}
-    if not partial:
-        if missing := [name for name in model.params if name not in values]:
-            raise ValueError(f"No value is given for {', '.join(missing)}.")
-        if not model.allows(found):
-            raise ValueError(f"The density is negative or undefined at {found}.")
-    return found
-
-
-def named(model: Model, values: Any) -> dict[str, Any]:
-    """Values in the model's order, by name. A vector gives plain floats."""
-    vector = isinstance(values, np.ndarray) and values.ndim == 1
-    return dict(zip(model.params, values.tolist() if vector else values, strict=True))
-
-
-def position(model: Model, name: str) -> int:
-    """A parameter's place in the model's order."""
-    if name not in model.params:
-        known = ", ".join(model.params)
-        raise ValueError(f"{name!r} is not a parameter. The parameters are: {known}.")
-    return list(model.params).index(name)
-
-
-def _is_table(data: Any) -> bool:
-    return isinstance(data, Mapping) or hasattr(data, "columns")
-
-
-def _require(data: Any, names: Sequence[str]) -> None:
-    if missing := [name for name in names if name not in data]:
-        found = ", ".join(map(str, data)) or "none"
-        raise ValueError(f"The data have no column {missing[0]!r}. Their columns are: {found}.")
-
-
-def _columns(data: Any, names: Sequence[str]) -> dict[str, np.ndarray]:
-    _require(data, names)
-    given = {name: data[name] for name in names}
-    largest = _MAX_COPIED // len(names)
-    columns = {name: _column(name, column, largest) for name, column in given.items()}
-    if len({len(column) for column in columns.values()}) > 1:
-        sizes = ", ".join(f"{name} has {len(column)}" for name, column in columns.items())
-        raise ValueError(f"The columns differ in length: {sizes}.")
-    _same_order(given)
-    return columns
-
-
-def _same_order(given: Mapping[str, Any]) -> None:
-    """Series with the same labels in another order could be paired by label or by position."""
-    labelled = [(name, column.index) for name, column in given.items() if hasattr(column, "iloc")]
-    for name, index in labelled[1:]:
-        first, labels = labelled[0]
-        if not index.equals(labels) and set(index) == set(labels):
-            raise ValueError(f"{first} and {name} have the same row labels in a different order.")
-
-
-def _floats(raw: np.ndarray, largest: int = _MAX_COPIED) -> np.ndarray:
-    """Read-only floats, with NaN for whatever is not a real number. A copy, up to `largest`."""
-    if raw.dtype.kind in "biuf":
-        shared = raw.size > largest and not hasattr(raw, "mask")
-        found = np.array(raw, dtype=float, order="C", copy=None if shared else True).view()
-    else:
-        real = [isinstance(v, numbers.Number | np.bool_ | sp.Number) for v in raw.flat]
-        cells = zip(real, raw.flat, strict=True)
-        values = [
-            v if ok and not isinstance(v, complex | np.timedelta64) else np.nan for ok, v in cells
-        ]
-        found = np.array(values, dtype=float).reshape(raw.shape)
-    if hasattr(raw, "mask"):
-        found[np.ma.getmaskarray(raw)] = np.nan
-    found.flags.writeable = False
-    return found
-
-
-def _column(name: str, given: Any, largest: int = _MAX_COPIED) -> np.ndarray:
-    given = list(given) if isinstance(given, Iterator) else given
-    try:
-        raw = np.asanyarray(given)
-    except ValueError:  # rows of unequal length
-        raw = np.empty((0, 0))
-    if raw.ndim != 1:
-        raise ValueError(f"{name} must be one column of numbers, such as [7] or [1, 0, 1].")
-    if len(raw) == 0:
-        raise ValueError("The data have no rows.")
-    if raw.dtype.kind in "mM":
-        raise ValueError(f"{name} holds dates or durations. Convert them to numbers, such as days.")
-    if raw.dtype.kind not in "biuf":
-        raw = np.asarray(given, dtype=object)
-        text = np.array([isinstance(value, str | bytes) for value in raw])
-        _refuse(text, given, f"{name} holds text, not a number,")
-    column = _floats(raw, largest)
-    if raw.dtype.kind not in "biu" or hasattr(raw, "mask"):
-        _refuse(~np.isfinite(column), given, f"{name} is missing or not a finite number")
-    return column
-
-
-@lru_cache(maxsize=256)
-def _fixed_support(model: Model) -> Range:
-    """The support as far as no parameter can move it."""
-    support = model.support
-    low, high = (
-        part.func(*(a for a in part.args if not a.has(*model.theta)))
-        if isinstance(part, kind)
-        else (far if part.has(*model.theta) else part)
-        for part, kind, far in ((support.low, sp.Max, -sp.oo), (support.high, sp.Min, sp.oo))
-    )
-    closed = (support.closed_low or low != support.low, support.closed_high or high != support.high)
-    return Range(low, high, *closed, support.integer)
-
-
-@lru_cache(maxsize=256)
-def _limits(model: Model) -> tuple[float, float]:
-    """The least and greatest float in that support, or NaN if a column moves an end."""
-    support = _fixed_support(model)
-    if any(symbol.name in model.covariates for symbol in support.free_symbols):
-        return np.nan, np.nan
-    ends = np.array(support.ends(model.known))
-    reached = np.isinf(ends) | [support.closed_low, support.closed_high]
-    low, high = np.where(reached, ends, np.nextafter(ends, [np.inf, -np.inf]))
-    return low, high
-
-
-def _outside(model: Model, x: np.ndarray, columns: Mapping[str, Any]) -> np.ndarray | None:
-    """Which values no parameter can bring into the support, or None if there are none."""
-    support = _fixed_support(model)
-    low, high = _limits(model)
-    within = (low == -np.inf or low <= x.min()) and (high == np.inf or x.max() <= high)
-    if within and (not support.integer or (np.floor(x) == x).all()):
-        return None
-    inside = support.contains(x, {**model.known, **columns})
-    return None if inside.all() else ~inside
-
-
-def _refuse(bad: np.ndarray, given: Any, problem: str) -> None:
-    if not bad.any():
-        return
-    rows = np.flatnonzero(bad)
-    labels = given.index[rows[:5]] if hasattr(given, "iloc") else rows[:5]
-    values = np.asanyarray(given, dtype=object)[rows[:5]]
-    shown = ", ".join(f"{label} ({value})" for label, value in zip(labels, values, strict=True))
-    more = f" and {len(rows) - 5} more" if len(rows) > 5 else ""
-    raise ValueError(f"{problem} in row{'s' * (len(rows) > 1)} {shown}{more}.")
+    def tallied(self, integer: bool) -> "Sample":
+        """The distinct values, weighted by their counts. Those that pad a batch's row count 0."""
+        x = self.x
+        if not self.plain or x.size < _WORTH_TALLYING:
+            return self
+        low, high, sets = x.min(), x.max(), np.atleast_2d(x)
+        if integer and high - low < self.n / min(len(sets), 2):  # one short run serves them all
+            cells, values = np.empty(sets.shape, np.intp), np.arange(int(high - low) + 1) + low
+            np.subtract(sets, low, out=cells, casting="unsafe")
+        else:
+            sets = np.sort(sets)
+            cells = np.cumsum(np.diff(sets, prepend=sets[:, :1]) > 0, axis=1)
+            values = sets[:, -1:].repeat(cells.max() + 1, axis=1)
+            np.put_along_axis(values, cells, sets, axis=1)
+        width = values.shape[-1]
+        cells[1:] += width * np.arange(1, len(sets))[:, None]
+        counts = np.bincount(cells.ravel(), minlength=width * len(sets)).reshape(-1, width)
+        seen = counts.any(axis=0)
+        values, counts = values.compress(seen, -1), counts.compress(seen, -1).astype(float)
+        if x.ndim == 1:
+            values, counts = values.ravel(), counts[0]
+        return replace(self, columns={self.variable: values}, weights=counts)

@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import sympy as sp
 from sympy.core.relational import Relational
+from sympy.solvers.solveset import invert_real
 
 from .ranges import Range
 
@@ -28,21 +29,27 @@ def narrow(
     if all(piece != 0 for piece, _ in folded.args):
         return density, support
     conditions = [c for c in sp.ordered(folded.atoms(Relational)) if c.has(x)]
-    cuts = [cut for condition in conditions for cut in _cuts(condition.lhs - condition.rhs, x)]
+    each = [roots(condition.lhs - condition.rhs, x) for condition in conditions]
+    if None in each:
+        raise ValueError(f"Write each condition as a bound on {x}, such as {x} > 0.")
+    cuts = [cut for some in each for cut in some or ()]
     found = [_narrow_at(folded, x, support, cuts, point) for point in points]
     results = {result for result in found if result}
     return results.pop() if len(results) == 1 else (folded, support)
 
 
-def _cuts(difference: sp.Expr, x: sp.Symbol) -> list[sp.Expr]:
-    """Where a condition on x can change from true to false."""
+def roots(difference: sp.Expr, x: sp.Symbol) -> list[sp.Expr] | None:
+    """Where a formula in x can change its sign, or None if that cannot be solved for."""
     if bars := [a for a in sp.ordered(difference.atoms(sp.Abs)) if a.has(x)]:
         sides = (difference.xreplace({bars[0]: side * bars[0].args[0]}) for side in (1, -1))
-        return [cut for side in sides for cut in _cuts(side, x)]
-    polynomial = difference.as_poly(x)
-    if polynomial is None or polynomial.degree() > 2:
-        raise ValueError(f"Write each condition as a bound on {x}, such as {x} > 0.")
-    return [root for root in sp.ordered(sp.roots(polynomial)) if root.is_real is not False]
+        above, below = (roots(side, x) for side in sides)
+        return None if above is None or below is None else above + below
+    if not (slope := difference.diff(x)).has(x):
+        return [-difference.subs(x, 0) / slope] if slope != 0 else []
+    if (polynomial := difference.as_poly(x)) is not None and polynomial.degree() == 2:
+        return [root for root in sp.ordered(sp.roots(polynomial)) if root.is_real is not False]
+    solved, found = invert_real(difference, 0, x)
+    return list(found) if solved == x and isinstance(found, sp.FiniteSet) else None
 
 
 def _narrow_at(

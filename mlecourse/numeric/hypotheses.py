@@ -1,25 +1,79 @@
-"""The result of a test, with a p-value only where the theory gives one."""
+"""Tests: a statistic, the distribution that it has under the null hypothesis, and the p-value."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
+from scipy.special import chdtrc
 
+from ..formula.typeset import listed
+from ..model.data import one_of
+from .compile.estimand import Estimand
+from .compile.matrices import invert
+from .optimise.climbs import TIE
+from .optimise.constrained import constrained_maximum, score_statistic
+from .optimise.maximum import Maximum
+from .optimise.nulls import Null, null_at
 from .report.display import Table, Tabular, number
+from .report.notes import METHODS, caveat
 
-NAMES = {"lr": "Likelihood ratio", "wald": "Wald", "score": "Score"}
-NO_THEORY = (
-    "There is no p-value: the statistic is not χ² when a parameter moves the support or a jump. "
-    "Find its distribution with `simulate`."
-)
-HALVED = (
-    "The null value is on the edge of the range, so the statistic is 0 half of the time and χ² "
-    "otherwise (Chernoff 1954). The p-value is half the χ² one."
-)
-NO_MIXTURE = (
-    "There is no p-value: the null hypothesis lies on an edge of the parameter space, where the "
-    "statistic is not χ². Find its distribution with `simulate`."
-)
+
+@dataclass(frozen=True)
+class NullDistribution:
+    """An equal mixture of χ² distributions, with these degrees of freedom; or, with none, unknown.
+
+    `reason` says why, if it is not the usual χ².
+    """
+
+    dfs: tuple[int, ...]
+    reason: str = ""
+
+    def p_value(self, statistic: float) -> float:
+        """The probability of a statistic at least this large."""
+        tails = [chdtrc(df, statistic) if df else statistic <= TIE for df in self.dfs]
+        return 1.0 if 0 in self.dfs and statistic <= TIE else float(np.mean(tails or np.nan))
+
+    @property
+    def note(self) -> str:
+        """What the reader must know about the p-value."""
+        if not self.dfs:
+            return f"There is no p-value: {self.reason}. Find its distribution with `simulate`."
+        if len(self.dfs) == 1:
+            return self.reason
+        if 0 in self.dfs:
+            return (
+                f"{self.reason}, so the statistic is 0 half of the time and χ² otherwise "
+                "(Chernoff 1954). The p-value is half the χ² one."
+            )
+        return (
+            f"{self.reason}, so the statistic is χ² with {self.dfs[0]} or {self.dfs[1]} degrees of "
+            "freedom, each half of the time (Self and Liang 1987). The p-value allows for that."
+        )
+
+
+def null_distribution(null: Null, df: int, method: str) -> NullDistribution:
+    """Wilks's χ² where the null hypothesis is regular, and otherwise what is known to hold."""
+    edges = 0 if method == "score" else null.edges  # the score may point either way from an edge
+    if null.rough:
+        why = "a parameter is an integer, or moves the support or a jump"
+        return NullDistribution(
+            (), f"the statistic is not χ² when {why}, as here for {listed(null.rough)}"
+        )
+    if null.vanishing:
+        why = f"the null hypothesis leaves no role for {listed(null.vanishing)} (Davies 1987)"
+        return NullDistribution((), f"the statistic is not χ², because {why}")
+    if edges > 1:
+        why = "the null hypothesis lies in a corner of the parameter space"
+        return NullDistribution((), f"the statistic is not χ², because {why}")
+    if null.singular and not (edges and df == 1 and method == "lr"):
+        why = "the information is singular under the null hypothesis"
+        return NullDistribution((), f"the statistic need not be χ², because {why}")
+    if edges:
+        return NullDistribution((df - 1, df), "The null value is on the edge of the range")
+    if null.cramped:
+        why = "under the null hypothesis, another parameter's estimate is on an edge"
+        return NullDistribution((df,), f"The p-value is only nominal: {why}.")
+    return NullDistribution((df,))
 
 
 @dataclass(frozen=True, repr=False)
@@ -32,24 +86,58 @@ class Test(Tabular):
     hypothesis: str
     statistic: float
     df: int
-    p_value: float
-    z: float
-    note: str
+    null: NullDistribution
+    direction: float = 1
+    doubt: str = ""
+
+    @property
+    def p_value(self) -> float:
+        """NaN where no theory gives one. The note then says why."""
+        return 0.0 if self.statistic == np.inf else self.null.p_value(self.statistic)
+
+    @property
+    def z(self) -> float:
+        """The root of the statistic, which is positive if the estimate is above the null value."""
+        return float(np.copysign(self.statistic**0.5, self.direction)) if self.df == 1 else np.nan
+
+    @property
+    def note(self) -> str:
+        """Whatever is unusual about this test."""
+        if self.statistic == np.inf:
+            return "The data are impossible under the null hypothesis."
+        return (
+            self.doubt if np.isnan(self.statistic) and self.doubt else self.null.note or self.doubt
+        )
 
     def _table(self) -> Table:
         row = [self.hypothesis, number(self.statistic, 1), str(self.df), number(self.p_value)]
         header = ["null hypothesis", "χ²", "df", "p-value"]
-        return Table(f"{NAMES[self.method]} test", header, [row], [self.note] * bool(self.note))
+        return Table(f"{METHODS[self.method]} test", header, [row], [self.note] * bool(self.note))
 
 
-def judged(method: str, hypothesis: str, statistic: float, df: int, sign: float, note: str) -> Test:
-    """A test, with the p-value that its note calls for."""
-    p_value = special.chdtrc(df, statistic)
-    if note == HALVED:
-        p_value = p_value / 2 if statistic > 1e-9 else 1
-    elif note in (NO_THEORY, NO_MIXTURE) and statistic < np.inf:
-        p_value = np.nan
-    if statistic == np.inf:
-        note = "The data are impossible under the null hypothesis."
-    z = np.copysign(np.sqrt(statistic), sign) if df == 1 else np.nan
-    return Test(method, hypothesis, float(statistic), df, float(p_value), float(z), note)
+@np.errstate(all="ignore")
+def hypothesis_test(maximum: Maximum, null: Mapping[Estimand, float], method: str) -> Test:
+    """Test that some functions of the parameters have these values."""
+    estimands, values = list(null), np.array([list(null.values())])
+    used = sorted({k for estimand in estimands for k in estimand.used})
+    restricted = constrained_maximum(maximum, estimands, values)
+    estimates, cov = delta_method(maximum, estimands)
+    gap = estimates - values[0]
+    if one_of(method, *METHODS) == "lr":
+        statistic = max(2 * (maximum.top.loglik[0] - restricted.loglik[0]), 0)
+    elif method == "wald":
+        statistic = gap @ invert(cov[None], np.zeros(values.shape, bool))[0] @ gap
+    else:
+        (statistic,) = score_statistic(maximum, restricted, used, np.zeros(1, int))
+    distribution = null_distribution(null_at(maximum, estimands, restricted), len(null), method)
+    hypothesis = ", ".join(f"{estimand.label} = {value:g}" for estimand, value in null.items())
+    doubt = caveat(maximum, used, method, "p-value")
+    return Test(method, hypothesis, float(statistic), len(null), distribution, gap[0], doubt)
+
+
+def delta_method(maximum: Maximum, estimands: Sequence[Estimand]) -> tuple[np.ndarray, np.ndarray]:
+    """The estimates of functions of the parameters, and their covariance matrix G Σ G'."""
+    used = sorted({k for estimand in estimands for k in estimand.used})
+    estimates, gradients, _ = zip(*(e.at(maximum.top.theta) for e in estimands), strict=True)
+    G = np.concatenate(gradients)[:, used]
+    return np.concatenate(estimates), G @ maximum.cov[0][np.ix_(used, used)] @ G.T

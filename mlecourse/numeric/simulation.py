@@ -1,25 +1,140 @@
-"""Sampling distributions, by simulation and by the bootstrap."""
+"""Repeated samples: drawing them, fitting them all, and the bootstrap."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
+from ..formula.stable import Array
+from ..model.data import (
+    Data,
+    named,
+    one_of,
+    position,
+    read_covariates,
+    read_samples,
+    read_values,
+    whole_number,
+)
 from ..model.model import Model
-from ..model.sample import named, position, read_covariates, read_values
-from .compile.functions import invert
-from .compile.likelihood import Likelihood
+from ..model.sample import Sample
+from .compile.estimand import estimand_of
+from .compile.matrices import invert
 from .fitting import Fit
-from .many import Fits, batch_of, batch_sizes, fit_all
-from .optimise.climbs import PEAK
-from .optimise.inference import cut_off, one_of, statistic
-from .report.display import Interval, Table, number
-from .report.notes import irregular
-from .sampling import count, quantile_function
+from .optimise.batches import Batches, batch_of, maximise_each, resamples, seeded, sizes
+from .optimise.constrained import statistic
+from .optimise.intervals import cut_off, hulls
+from .report.display import Interval, Table, Tabular, number
 
-_KEPT = 2_000_000  # a simulation keeps its samples if they hold no more numbers than this
+Seed: TypeAlias = int | np.random.Generator | None
+
+
+def sample(
+    model: Model,
+    values: Mapping[str, float],
+    n: int | tuple[int, ...],
+    seed: Seed = None,
+    covariates: Data = None,
+) -> Array:
+    """Random draws at these parameter values. `n` is a size or a shape.
+
+    With covariates, the last axis has one draw for each of their rows.
+    """
+    shape = tuple(whole_number("n", size) for size in np.atleast_1d(n))
+    distribution = model.at(
+        read_values(model, values) | read_covariates(model, covariates, shape[-1])
+    )
+    draws = distribution.sample(shape, np.random.default_rng(seed))
+    return draws.astype(int) if model.support.integer else draws
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Fits(Tabular):
+    """A fit for each of many samples. One with no MLE has NaN throughout."""
+
+    batches: Batches
+
+    @property
+    def model(self) -> Model:
+        """The model that was fitted."""
+        return self.batches.model
+
+    @property
+    def n(self) -> int:
+        """The size of each sample."""
+        return self.batches.n
+
+    @property
+    def reps(self) -> int:
+        """The number of samples."""
+        return len(self.loglik)
+
+    @property
+    def estimates(self) -> dict[str, Array]:
+        """Each sample's estimates."""
+        return named(self.model, self.batches.theta.T)
+
+    @property
+    def se(self) -> dict:
+        """Each sample's standard errors."""
+        return named(self.model, self.batches.se.T)
+
+    @property
+    def loglik(self) -> Array:
+        """Each sample's highest log-likelihood."""
+        return self.batches.loglik
+
+    @property
+    def no_mle(self) -> int:
+        """How many samples have no MLE."""
+        return int(np.isnan(self.loglik).sum())
+
+    @np.errstate(all="ignore")
+    def intervals(
+        self, name: str, method: str = "wald", level: float = 0.95
+    ) -> tuple[Array, Array]:
+        """The low and the high end of each sample's interval: "wald", "profile" or "score"."""
+        k, cut = position(self.model, name), cut_off(level)
+        if one_of(method, "wald", "profile", "score") == "wald":
+            margin = np.sqrt(cut) * self.batches.se[:, k]
+            return self.estimates[name] - margin, self.estimates[name] + margin
+        estimand = estimand_of(self.model, self.model.theta[k])
+        low, high = np.concatenate(
+            [hulls(batch, estimand, method, cut) for batch in self.batches]
+        ).T
+        return low, high
+
+    def _over_fits(
+        self, summary: Callable[..., Array], offsets: Array | float = 0
+    ) -> dict[str, float]:
+        found = self.batches.theta[~np.isnan(self.loglik)] - offsets
+        values = summary(found, axis=0) if len(found) else np.full(found.shape[1], np.nan)
+        return named(self.model, values)
+
+    def _missing(self) -> list[str]:
+        text = f"{self.no_mle:,} of the {self.reps:,} samples have no MLE. "
+        text += "Their estimates are NaN, and the table describes the rest."
+        return [text] * (self.no_mle > 0)
+
+    def _table(self) -> Table:
+        mean, sd = self._over_fits(np.mean), self._over_fits(np.std)
+        rows = [[k, number(mean[k], sd[k], 4), number(sd[k], digits=4)] for k in mean]
+        title = f"Fits to {self.reps:,} samples of n = {self.n:,}"
+        return Table(title, ["", "mean estimate", "std. deviation"], rows, self._missing())
+
+
+def fit_many(model: Model, samples: Data, covariates: Data = None) -> Fits:
+    """Fit each row of a 2-D array. Any covariates are the same for every sample."""
+    x, columns = read_samples(model, samples, covariates)
+
+    def batches() -> Iterator[Sample]:
+        """The rows, many at a time."""
+        for rows in np.split(x, np.cumsum(sizes(*x.shape))[:-1]):
+            yield batch_of(model, rows, columns)
+
+    return Fits(maximise_each(model, batches, len(x)))
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -29,46 +144,53 @@ class Simulation(Fits):
     values: dict[str, float]
 
     @property
-    def samples(self) -> np.ndarray | None:
+    def samples(self) -> Array | None:
         """The samples, one a row; None if they are too many to hold."""
-        if self.reps * self.n > _KEPT:
-            return None
-        return np.concatenate([np.atleast_2d(likelihood.x) for likelihood in self.batches()])
+        return self.batches.responses()
 
     @property
     @np.errstate(all="ignore")
     def asymptotic_se(self) -> dict[str, float]:
         """The standard errors of large-sample theory at the true values; NaN where it fails."""
-        likelihood, truth = next(self.batches()), np.array([list(self.values.values())])
-        jumpy, ranges = irregular(likelihood), self.model.params.items()
-        fixed = [k in jumpy or r.integer or self.values[k] in r.ends() for k, r in ranges]
-        cov = likelihood.on_axes(invert(likelihood.information(truth), np.array([fixed])))
-        return named(self.model, np.where(fixed, np.nan, np.sqrt(cov[0].diagonal())))
+        likelihood, truth = next(iter(self.batches)).likelihood, np.array([*self.values.values()])
+        irregular, box = self.model.irregularities, likelihood.box
+        fixed = np.any(truth == box.ends[0], axis=0)
+        fixed[[*irregular.jumpy, *irregular.integers]] = True
+        information = likelihood.information(truth[None])
+        (cov,) = likelihood.on_axes(invert(information, fixed[None]))
+        return named(self.model, np.where(fixed, np.nan, np.sqrt(cov.diagonal())))
 
     @property
     def bias(self) -> dict[str, float]:
-        return self._over_fits(np.mean, list(self.values.values()))
+        """The mean estimate, less the true value."""
+        return self._over_fits(np.mean, np.array([*self.values.values()]))
 
     @property
     def variance(self) -> dict[str, float]:
+        """The variance of the estimates."""
         return self._over_fits(np.var)
 
     @property
     def mse(self) -> dict[str, float]:
+        """The mean squared error."""
         return {name: self.variance[name] + bias**2 for name, bias in self.bias.items()}
 
     @np.errstate(all="ignore")
     def coverage(self, name: str, method: str = "wald", level: float = 0.95) -> float:
         """The share of all samples whose interval holds the true value. No interval is a miss."""
-        k, cut, hits = position(self.model, name), cut_off(level), np.intp(0)
+        estimand, truth = (
+            estimand_of(self.model, self.model.theta[position(self.model, name)]),
+            self.values[name],
+        )
         if one_of(method, "wald", "profile", "score") == "wald":
-            miss = self.estimates[name] - self.values[name]
-            return float(np.mean(miss**2 <= cut * self.se[name] ** 2))
-        for likelihood, runs, _ in self._each_batch():  # an interval holds what its test accepts
-            if (rows := np.flatnonzero(runs.status == PEAK)).size:
-                found = statistic(method, likelihood, runs, rows, {k: self.values[name]})
-                hits += np.count_nonzero(found <= cut)
-        return float(hits / self.reps)
+            low, high = self.intervals(name, method, level)
+            return float(np.mean((low <= truth) & (truth <= high)))
+        hits = 0
+        for batch in self.batches:  # a confidence set holds what its test accepts
+            if len(rows := np.flatnonzero(batch.top.peak)):
+                found = statistic(batch, estimand, method, np.full(len(rows), truth), rows)
+                hits += int(np.sum(found <= cut_off(level)))
+        return hits / self.reps
 
     def _table(self) -> Table:
         rows = []
@@ -83,91 +205,80 @@ class Simulation(Fits):
         return Table(title, [*header, "95% Wald covers"], rows, self._missing())
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Bootstrap(Fits):
-    """Refits of resampled data. Here `se` is the standard deviation of their estimates."""
-
-    fit: Fit
-    kind: str
-
-    @property
-    def se(self) -> dict[str, float]:
-        return self._over_fits(lambda found, axis: np.std(found, axis, ddof=len(found) > 1))
-
-    def interval(self, name: str, level: float = 0.95) -> Interval:
-        """The percentile interval."""
-        cut_off(level)
-        position(self.model, name)
-        tails = (1 - level) / 2, (1 + level) / 2
-        ends = [self._over_fits(partial(np.quantile, q=q))[name] for q in tails]
-        doubt = f"The bootstrap is not reliable for {name}, whose estimate is on an edge."
-        return Interval(ends, doubt if np.isnan(self.fit.se[name]) else "")
-
-    def _table(self) -> Table:
-        rows, notes = [], self._missing()
-        for name, estimate in self.fit.estimates.items():
-            se, ends = self.se[name], self.interval(name)
-            errors = [number(value, digits=4) for value in (self.fit.se[name], se)]
-            low, high = (number(end, se, 4) for end in ends)
-            rows.append([name, number(estimate, se, 4), *errors, low, high])
-            notes += [ends.note] * bool(ends.note)
-        header = ["", "estimate", "std. error", "bootstrap s.e.", "95% percentile from", "to"]
-        title = f"{self.kind.capitalize()} bootstrap, {self.reps:,} resamples"
-        return Table(title, header, rows, notes)
-
-
 def simulate(
     model: Model,
     values: Mapping[str, float],
     n: int,
     reps: int = 1000,
-    seed: Any = None,
-    covariates: Any = None,
+    seed: Seed = None,
+    covariates: Data = None,
 ) -> Simulation:
     """Draw `reps` samples of size n at these true values, and fit each one."""
-    values, n, reps = read_values(model, values), count("n", n), count("reps", reps)
+    values, n, reps = read_values(model, values), whole_number("n", n), whole_number("reps", reps)
     columns = read_covariates(model, covariates, n)
-    quantile, state = quantile_function(model, values, columns), _frozen(seed)
+    distribution = model.at(values | columns)
 
-    def batches() -> Iterator[Likelihood]:
-        rng = np.random.default_rng(state)
-        for size in batch_sizes(reps, n):
-            yield batch_of(model, quantile(rng.random((size, n))), columns)
+    def draw(size: int, rng: np.random.Generator) -> Sample:
+        """So many samples."""
+        return batch_of(model, distribution.sample((size, n), rng), columns)
 
-    runs, errors = fit_all(batches, reps, values)
-    return Simulation(model, n, runs, errors, batches, values)
+    return Simulation(maximise_each(model, seeded(seed, draw, reps, n), reps, values), values)
 
 
-def bootstrap(fit: Fit, reps: int = 1000, seed: Any = None, kind: str = "parametric") -> Bootstrap:
-    """Refit samples from the fitted model ("parametric") or from the rows of the data ("plain")."""
-    model, n, reps = fit.model, fit.n, count("reps", reps)
-    if one_of(kind, "parametric", "plain") == "parametric":
-        if fit.censored is not None:
-            raise ValueError(
-                'The model does not say how values come to be censored. Use kind="plain".'
+@dataclass(frozen=True, repr=False, eq=False)
+class Bootstrap(Fits):
+    """Refits of resampled data. One whose estimate runs off to an end counts as lying there."""
+
+    fit: Fit
+    kind: str
+
+    @property
+    @np.errstate(all="ignore")
+    def se(self) -> dict[str, float]:
+        """The standard deviation of the estimates, which is infinite if any of them is."""
+        limits = self.batches.limits
+        found = limits[~np.isnan(limits).any(axis=1)]
+        spread = np.std(found, axis=0, ddof=1) if len(found) > 1 else limits[0] * np.nan
+        return named(self.model, np.where(np.isinf(found).any(axis=0), np.inf, spread))
+
+    @np.errstate(all="ignore")
+    def interval(self, name: str, level: float = 0.95) -> Interval:
+        """The percentile interval. A resample with no estimate of any kind counts against it."""
+        cut_off(level)
+        limits, ends = self.batches.limits[:, position(self.model, name)], []
+        tails = (1 - level) / 2, (1 + level) / 2
+        for tail, end in zip(tails, self.model.params[name].ends(), strict=True):
+            found = np.where(np.isnan(limits), end, limits)
+            between = np.quantile(found, tail)  # NaN beside an infinite value
+            ends.append(
+                np.quantile(found, tail, method="nearest") if np.isnan(between) else between
             )
-        found = simulate(model, fit.estimates, n, reps, seed, fit.data)
-        return Bootstrap(model, n, found.runs, found.errors, found.batches, fit, kind)
-    state = _frozen(seed)
+        doubt = f"The bootstrap is not reliable for {name}, which has no standard error here."
+        return Interval(ends, doubt if np.isnan(self.fit.se[name]) else "")
 
-    def batches() -> Iterator[Likelihood]:
-        rng = np.random.default_rng(state)
-        for size in batch_sizes(reps, n):
-            rows = rng.integers(n, size=(size, n))
-            if not model.covariates and fit.censored is None:
-                yield batch_of(model, fit.likelihood.x[rows], {})
-                continue
-            # A resample of whole rows is the same data, with each row counted as often as drawn.
-            counts = np.bincount((rows + n * np.arange(size)[:, None]).ravel(), minlength=size * n)
-            weights = counts.reshape(size, n).astype(float)
-            yield replace(fit.likelihood, weights=weights[0] if size == 1 else weights)
+    def _table(self) -> Table:
+        text = (
+            f"{self.no_mle:,} of the {self.reps:,} resamples have no MLE. Each counts at the end "
+        )
+        text += "that its estimate runs to, or at both ends if there is no telling."
+        rows, notes = [], [text] * (self.no_mle > 0)
+        for name, estimate in self.fit.estimates.items():
+            se, ends = self.se[name], self.interval(name)
+            errors = [number(value, digits=4) for value in (self.fit.se[name], se)]
+            low, high = (number(end, se, 4) for end in ends)
+            rows.append([name, number(estimate, se, 4), *errors, low, high])
+            notes += ends.remarks
+        header = ["", "estimate", "std. error", "bootstrap s.e.", "95% percentile from", "to"]
+        title = f"{self.kind.capitalize()} bootstrap, {self.reps:,} resamples"
+        return Table(title, header, rows, notes)
 
-    runs, errors = fit_all(batches, reps, fit.estimates)
-    return Bootstrap(model, n, runs, errors, batches, fit, kind)
 
-
-def _frozen(seed: Any) -> Any:
-    """A seed that gives the same stream at each use, even if it was None or a generator."""
-    if isinstance(seed, int | np.integer):
-        return seed
-    return np.random.default_rng(seed).integers(2**63)
+def bootstrap(fit: Fit, reps: int = 1000, seed: Seed = None, kind: str = "parametric") -> Bootstrap:
+    """Refit samples from the fitted model ("parametric") or from the rows of the data ("plain")."""
+    model, n, reps = fit.model, fit.n, whole_number("reps", reps)
+    if one_of(kind, "parametric", "plain") == "plain":
+        samples = seeded(seed, partial(resamples, model, fit.maximum.likelihood.sample), reps, n)
+        return Bootstrap(maximise_each(model, samples, reps, fit.estimates), fit, kind)
+    if fit.censored is not None:
+        raise ValueError('The model does not say how values come to be censored. Use kind="plain".')
+    return Bootstrap(simulate(model, fit.estimates, n, reps, seed, fit.data).batches, fit, kind)

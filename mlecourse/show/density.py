@@ -1,14 +1,13 @@
 """The data beside the model: under its density, its survival curve or its regression curve."""
 
 from collections.abc import Callable, Mapping
+from operator import itemgetter
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from ..formula.evaluating import compute
 from ..model.model import Model
-from ..model.quadrature import quadrature
 from ..numeric.fitting import Fit
 from .style import BLACK, GREY, ORANGE, SKY, Array, drawing_on
 from .view import HAIR, Values, given, listed
@@ -18,6 +17,7 @@ FEW = 30  # Up to this many observations are each drawn, in place of a histogram
 BARS = 60  # The most bars in a histogram.
 MANY = 1500  # More marks than this hide one another.
 TIED = 1e-6  # Values closer than this share of the frame differ only by rounding.
+_SHARES = np.linspace(1e-6, 1 - 1e-6, 500)  # at whose quantiles a survival curve is drawn
 
 Overlay = Callable[[Axes, Values], None]
 
@@ -59,9 +59,7 @@ def draw_data(ax: Axes, fit: Fit, covariate: str | None = None) -> Overlay:
 
 def density(model: Model, x: Array, values: Mapping) -> Array:
     """The density at x, which is 0 off the support."""
-    values = {**model.known, **values, model.variable: x}
-    f = np.exp(compute(model.logpdf, values))
-    return np.where(model.support.contains(x, values) & np.isfinite(f), f, 0.0)
+    return np.nan_to_num(np.exp(model.at(values).logpdf(x)), posinf=0)
 
 
 def histogram(y: Array, low: float, high: float) -> tuple[Array, Array]:
@@ -93,7 +91,7 @@ def _label(y: Array, low: float, high: float) -> str:
 
 def _density(ax: Axes, fit: Fit, y: Array) -> Overlay:
     model, (low, high) = fit.model, bulk(y)
-    tails = quadrature(model, fit.estimates).quantile([0.04, 0.96])
+    tails = model.at(fit.estimates).quantile([0.04, 0.96])
     first, last = np.clip(tails, 2 * low - high, 2 * high - low)
     first, last = min(first, low), max(last, high)
     room = (last - first) / (3 if model.moving else 10)
@@ -172,10 +170,9 @@ def _survival(ax: Axes, model: Model, y: Array, censored: Array) -> Overlay:
 
     def overlay(ax: Axes, values: Values) -> None:
         """The survival curve at these values."""
-        nodes, weights = distributions(model, values, x)
         shape = "steps-post" if model.support.integer else "default"
-        survival = 1 - weights[0].cumsum()
-        ax.plot(nodes[0], survival, color=ORANGE, lw=2, drawstyle=shape, label="model")
+        reached = np.r_[x[0], model.at(values).quantile(_SHARES)]
+        ax.plot(reached, np.r_[1, 1 - _SHARES], color=ORANGE, lw=2, drawstyle=shape, label="model")
 
     return overlay
 
@@ -210,18 +207,16 @@ def _regression(ax: Axes, fit: Fit, y: Array, censored: Array, covariate: str | 
     room = (np.ptp(y) or 1) / (14 if model.support.integer else 6)
     ax.set(ylim=(y.min() - room, y.max() + room), xlim=ax.get_xlim(), ylabel=maths(model.x))
     ax.set_xlabel(maths(model.symbols[name]) + " (model: other covariates at medians)" * bool(held))
-    guide = np.linspace(y.min() - room, y.max() + room, 24)
 
     def overlay(ax: Axes, values: Values) -> None:
         """The regression curve at these values."""
-        nodes, weights = distributions(model, {**values, **held, name: grid[:, None]}, guide)
+        distribution = model.at({**values, **held, name: grid})
         if model.support.integer:
-            ax.plot(grid, (nodes * weights).sum(axis=1), color=ORANGE, lw=2, label="model: mean")
+            mean = distribution.expect(itemgetter(model.variable))
+            ax.plot(grid, mean, color=ORANGE, lw=2, label="model: mean")
             return
         # The median and its band exist for every density; the mean may not.
-        cdfs = weights.cumsum(axis=1)
-        quantiles = [np.interp([0.05, 0.5, 0.95], *row) for row in zip(cdfs, nodes, strict=True)]
-        low, median, high = np.transpose(quantiles)
+        low, median, high = distribution.quantile(np.array([[0.05], [0.5], [0.95]]))
         ax.plot(grid, median, color=ORANGE, lw=2, label="model: median")
         band = np.r_[grid, np.nan, grid], np.r_[low, np.nan, high]
         ax.plot(*band, ":", color=ORANGE, lw=1.2, label="middle 90%")
@@ -229,36 +224,6 @@ def _regression(ax: Axes, fit: Fit, y: Array, censored: Array, covariate: str | 
             ax.plot(*segments(x, x, y, np.interp(x, grid, median)), color=ORANGE, lw=0.5)
 
     return overlay
-
-
-@np.errstate(all="ignore")
-def distributions(model: Model, values: Mapping, guide: Array) -> tuple[Array, Array]:
-    """Nodes, and the probability from each node back to the last, a row for each covariate value.
-
-    A rough `quadrature`, good to the width of a line, but quick enough for every frame. The nodes
-    start from `guide`, spread far beyond it, and then close in on wherever the mass lies.
-    """
-    values = {**model.known, **values}
-    low, high = model.support.ends(values)
-    rows = np.broadcast(*values.values(), np.zeros((1, 1))).shape[0]
-    far = np.ptp(guide) * np.geomspace(0.03, 1e3, 16 if rows > 1 else 100)
-    nodes = np.r_[guide[0] - far[::-1], guide, guide[-1] + far] + np.zeros((rows, 1))
-    if np.all(np.isfinite(low)):  # A density may be infinite at its lower end.
-        near = np.ptp(guide) * np.geomspace(1e-12, 0.1, 16 if rows > 1 else 100)
-        nodes = np.hstack([nodes, low + near + np.zeros((rows, 1))])
-    for zoom in range(4):
-        nodes = np.sort(np.clip(nodes.round() if model.support.integer else nodes, low, high))
-        gaps = np.diff(nodes, prepend=nodes[:, :1] - model.support.integer)
-        middles = nodes - ((gaps - 1).clip(0) if model.support.integer else gaps) / 2
-        mass = compute(model.logpdf, {**values, model.variable: middles}) + np.log(gaps)
-        mass = np.where(np.isfinite(mass), mass, -np.inf)
-        weights = np.exp(mass - mass.max(axis=1, keepdims=True))
-        if zoom < 3:
-            live = weights > 0.003
-            first = np.where(live[:, 1:], middles[:, :-1], nodes[:, -1:]).min(axis=1)
-            last = np.where(live[:, :-1], middles[:, 1:], nodes[:, :1]).max(axis=1)
-            nodes = np.hstack([nodes, np.linspace(first, last, 32 if rows > 1 else 100, axis=1)])
-    return nodes, weights / weights.sum(axis=1, keepdims=True)
 
 
 def segments(x0: Array, x1: Array, y0: Array, y1: Array) -> tuple[Array, Array]:

@@ -57,7 +57,7 @@ class Parabola:
 
 def stand_in(fit: Fit) -> Fit | Parabola:
     """The parabola, if it saves time and fits the end of every ridge and slice; else the fit."""
-    if fit.rows < COSTLY or not np.isfinite(fit.cov).all():
+    if fit.maximum.likelihood.size < COSTLY or not np.isfinite(fit.cov).all():
         return fit
     if fit not in _found:
         parabola = Parabola(fit)

@@ -11,7 +11,6 @@ from matplotlib.ticker import MaxNLocator
 
 from ..model.model import Model
 from ..numeric.fitting import Fit
-from ..numeric.optimise.climbs import PEAK
 from .controls import Stops, round_stops, slider
 from .parabola import stand_in
 from .style import Array
@@ -46,8 +45,9 @@ class View:
                 raise ValueError(f"{self.name} = {value:g} is outside its range {self.space}.")
 
         if self.alone:  # Lesser peaks belong in the picture too.
-            rivals = (fit.runs.status == PEAK) & (fit.runs.loglik > fit.loglik - 3 * DEPTH)
-            self.include += [x for x in fit.runs.theta[rivals, 0] if abs(x - self.best) > self.se]
+            rivals = fit.maximum.rivals[0]
+            lesser = rivals.theta[rivals.peak & (rivals.loglik > fit.loglik - 3 * DEPTH), 0]
+            self.include += [x for x in lesser if abs(x - self.best) > self.se]
         near = all(abs(value - self.best) < 4 * self.se for value in self.include)
         self.source = stand_in(fit) if near else fit
 
@@ -78,7 +78,7 @@ class View:
 
     def affordable(self, points: int, terms: int = LARGE) -> int:
         """As many of these points as a curve can have without keeping the reader waiting."""
-        rows = self.fit.rows if self.source is self.fit else 1
+        rows = self.fit.maximum.likelihood.size if self.source is self.fit else 1
         return int(np.clip(terms // rows, min(points, 13), points))
 
     def grid(self, count: int) -> Array:

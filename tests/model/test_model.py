@@ -9,7 +9,6 @@ from scipy import special, stats
 
 import mlecourse as mle
 from mlecourse.formula.evaluating import compute
-from mlecourse.model.quadrature import quadrature
 
 POSITIVE, REAL = "(0, oo)", "(-oo, oo)"
 
@@ -105,7 +104,7 @@ def test_bad_declarations_name_their_cause(density, params, support, message):
 )
 def test_awkward_densities_are_accepted(density, params, support):
     model = mle.Model(density, params, support)
-    assert quadrature(model, model.examples[0]).weight.sum() == pytest.approx(1, abs=1e-3)
+    assert model.at(model.examples[0]).log_mass() == pytest.approx(0, abs=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -154,17 +153,19 @@ def test_sympy_symbols_match_by_name_and_models_survive_pickling():
 
 
 @given(st.floats(-1e3, 1e3), st.integers(-9, 9))
-def test_quadrature_finds_the_mass_at_any_scale(z, power):
+def test_integration_finds_the_mass_at_any_scale(z, power):
     sigma = 10.0**power
-    rule = quadrature(mle.models.normal, {"mu": z * sigma, "sigma": sigma})
-    assert rule.weight @ (rule.x - z * sigma) ** 2 == pytest.approx(sigma**2, rel=1e-7, abs=0)
+    found = mle.models.normal.at({"mu": z * sigma, "sigma": sigma})
+    assert found.expect(lambda at: (at["x"] - at["mu"]) ** 2) == pytest.approx(
+        sigma**2, rel=1e-7, abs=0
+    )
 
 
 @given(st.floats(0.01, 1e6))
-def test_quadrature_sums_counts_whose_factorials_overflow(rate):
-    rule = quadrature(mle.models.poisson, {"lambda": rate})
-    assert rule.weight @ rule.x == pytest.approx(rate, rel=1e-7)
-    assert rule.quantile(0.9) == stats.poisson.ppf(0.9, rate)
+def test_integration_sums_counts_whose_factorials_overflow(rate):
+    found = mle.models.poisson.at({"lambda": rate})
+    assert found.expect(lambda at: at["x"]) == pytest.approx(rate, rel=1e-7)
+    assert found.quantile(0.9) == stats.poisson.ppf(0.9, rate)
 
 
 @pytest.mark.parametrize(
@@ -188,20 +189,22 @@ def test_a_zero_branch_that_changes_sides_stays_and_moves_the_support():
     model = mle.Model(density, {"xi": "(-1, 1)"})
     assert model.moving
     for xi in (-0.4, 0.4):
-        rule = quadrature(model, {"xi": xi})
-        assert rule.weight @ rule.x == pytest.approx(stats.genextreme.mean(-xi))
+        found = model.at({"xi": xi})
+        assert found.expect(lambda at: at["x"]) == pytest.approx(stats.genextreme.mean(-xi))
 
 
 @given(st.floats(50, 5000), st.floats(0.01, 1))
-def test_quadrature_finds_a_narrow_part_of_a_mixture(mean, sd):
+def test_integration_finds_a_narrow_part_of_a_mixture(mean, sd):
     density = "(exp(-(x - 200)^2/200)/10 + exp(-(x - m)^2/(2*s^2))/s) / (2*sqrt(2*pi))"
-    rule = quadrature(mle.Model(density, {"m": REAL, "s": POSITIVE}), {"m": mean, "s": sd})
-    assert rule.weight @ rule.x == pytest.approx((200 + mean) / 2)
+    found = mle.Model(density, {"m": REAL, "s": POSITIVE}).at({"m": mean, "s": sd})
+    assert found.expect(lambda at: at["x"]) == pytest.approx((200 + mean) / 2)
 
 
-def test_quadrature_reaches_mass_piled_against_zero():
-    rule = quadrature(mle.models.gamma, {"alpha": 0.05, "beta": 1})
-    assert rule.weight @ np.log(rule.x) == pytest.approx(special.digamma(0.05), rel=1e-9)
+def test_integration_reaches_mass_piled_against_zero():
+    found = mle.models.gamma.at({"alpha": 0.05, "beta": 1})
+    assert found.expect(lambda at: np.log(at["x"])) == pytest.approx(
+        special.digamma(0.05), rel=1e-9
+    )
 
 
 @pytest.mark.parametrize(

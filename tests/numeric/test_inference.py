@@ -105,13 +105,14 @@ def test_normal_profile_and_joint_test():
 
 
 def test_profile_of_a_formula_is_that_of_the_reparameterised_model():
-    mean = mle.fit(models.gamma, X).transform("alpha * beta")
+    fit = mle.fit(models.gamma, X)
+    mean = fit.transform("alpha * beta")
 
     def ratio(m):
         loss = optimize.minimize_scalar(
             lambda a: -stats.gamma.logpdf(X, a, 0, m / a).sum(), bounds=(0.1, 20)
         )
-        return 2 * (mean.fit.loglik + loss.fun)
+        return 2 * (fit.loglik + loss.fun)
 
     assert [ratio(end) for end in mean.interval()] == pytest.approx([CUT, CUT], abs=1e-6)
     assert mean.test(5).statistic == pytest.approx(ratio(5), abs=1e-6)

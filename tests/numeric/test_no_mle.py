@@ -66,8 +66,6 @@ CASES = {
         r'(?s)m approaches 0, which \(0, oo\) leaves out.*closed range "\[0, oo\)"'),
     "poisson-zeros": (
         "exp(-m)*m**x/factorial(x)", dict(m=POSITIVE), COUNTS, dict(x=[0] * 6), "all 6 values of x are 0"),
-    "open-threshold": (
-        "exp(-(x - c)/s)/s", dict(c=R, s=POSITIVE), "(c, oo)", dict(x=[3, 4, 9]), "c approaches 3.*square bracket"),
     "pareto-all-equal": (
         "a*c**a/x**(a + 1)", dict(a=POSITIVE, c=POSITIVE), "[c, oo)", dict(x=[0.5157] * 3), "a grows without limit"),
     "one-point-uniform": ("1/(2*h)", dict(m=R, h=POSITIVE), "[m - h, m + h]", dict(x=[0.77]), "h approaches 0"),

@@ -13,7 +13,7 @@ from scipy import stats
 
 import mlecourse as mle
 from mlecourse import models
-from mlecourse.show.density import distributions, histogram, kaplan_meier
+from mlecourse.show.density import histogram, kaplan_meier
 from mlecourse.show.view import View
 from tests.show.explorers import drive
 
@@ -188,12 +188,6 @@ def test_the_regression_band_at_any_noise(sd):
     x, median = curve(ax, "model: median")
     assert median == pytest.approx(0.5 + 3 * x, abs=sd / 20)
     assert curve(ax, "middle 90%")[1][: len(x)] == pytest.approx(median - 1.645 * sd, abs=sd / 15)
-
-
-@pytest.mark.parametrize("mean", [0.01, 3, 40, 5000])
-def test_the_mean_of_counts_of_any_size(mean):
-    nodes, weights = distributions(models.poisson, {"lambda": mean}, np.linspace(0, 50, 24))
-    assert (nodes * weights).sum() == pytest.approx(mean, rel=0.005)
 
 
 @given(st.lists(st.tuples(st.integers(1, 9), st.booleans()), min_size=1, max_size=30))

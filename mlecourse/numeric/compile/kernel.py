@@ -1,18 +1,16 @@
 """Compiles a model's log-likelihood, score and Hessian, once."""
 
 from functools import cache, lru_cache
-from itertools import combinations_with_replacement, product
+from itertools import combinations_with_replacement, pairwise, product
 from operator import itemgetter
-from typing import Any
 
 import numpy as np
 import sympy as sp
 
+from ...formula.evaluating import compute
+from ...formula.graph import Graph, Node, program, steps
 from ...model.model import Model
-from . import functions as fn
-from .graph import Graph, Node, program, steps
-from .shape import shape_of
-from .translation import Terms, Translation
+from ...model.translation import Terms, Translation
 
 
 class Kernel:
@@ -22,43 +20,37 @@ class Kernel:
     outside them. Those by a predictor come back row by row; the rest come back summed.
 
     Args:
-        logpdf: The model's log-density, or the log of its survival function.
-        censored: The observations may then lie below a moving lower end of the support.
+        log: The model's log-density, or the log of its survival function.
         rounded: Round off corners and walls, by an amount ε that is given with θ.
-        stretched: The observation is x + t * (upper end - x), for t from 0 to 1.
+        integrand: The variable is a node of an integral from `low` to `high`, two more columns.
     """
 
-    def __init__(
-        self, model: Model, logpdf: sp.Expr, censored: bool, rounded: bool, stretched: bool = False
-    ) -> None:
-        graph, shape = Graph(), shape_of(model)
+    def __init__(self, model: Model, log: sp.Expr, rounded: bool, integrand: bool = False) -> None:
+        graph, irregular, exact = Graph(), model.irregularities, log == model.logpdf
         predictors: dict[Terms, Node] = {}
         node = Translation(model, graph, predictors)
         epsilon = graph.input("epsilon", moving=True)
         columns = [node(model.symbols[name]) for name in (model.variable, *model.covariates)]
-        if stretched:
-            t, width = graph.input("t", rowwise=True), node(model.support.high - model.x)
-            f = node.given({model.x: node(model.x) + t * width})(logpdf) + width.then(np.log)
-            columns.append(t)
-        elif rounded and shape.corner and not censored:
-            branched, test = shape.corner
+        if integrand:
+            columns += [graph.input(name, rowwise=True) for name in ("low", "high")]
+            f = _integrand(model, node, *columns[-2:])
+        elif rounded and irregular.corner and exact:
+            branched, test = irregular.corner
             a, b = (node.given({test: truth})(branched) for truth in (1, 0))
             f = (a + b - ((a - b) ** 2 + epsilon**2) ** 0.5) * 0.5  # min(a, b) as ε falls to 0
         else:
-            f = node(logpdf)
+            f = node(log)
 
         self.slacks, outside = [], graph.node(0)
-        for wall in shape.oblique:
-            slack = graph.node(np.inf) if censored and wall.side < 0 else node(wall.slack)
+        for wall in irregular.oblique:  # a censored value may lie below the support
+            slack = node(wall.slack) if exact or wall.side >= 0 else graph.node(np.inf)
             self.slacks.append(graph.least(slack))
-            inside = self.slacks[-1].then(np.greater_equal if wall.closed else np.greater, 0)
-            outside += inside.then(np.where, 0, -np.inf)
+            outside += self.slacks[-1].then(np.greater_equal, 0).then(np.where, 0, -np.inf)
             if rounded and slack.moving:
                 f += epsilon * slack.then(np.log)
 
         theta = [node(symbol) for symbol in model.theta]
         used = steps([f], lambda _: False)
-        self.mixes = any(step.op is fn.log_sum and step.rowwise for step in used)
         self.predictors = list(predictors)
         self.places = [np.array([k for k, _ in terms]) for terms in predictors]
         self.nonlinear = [name for name in model.covariates if node(model.symbols[name]) in used]
@@ -80,40 +72,42 @@ class Kernel:
         fixed = [s for s in needed if not s.moving and not isinstance(s.op, float)]
         moving = [*theta, epsilon, *predictors.values()]
         self.reduced = not predictors and not any(step.rowwise for step in fixed)
-        recipes: dict[str, Any] = {
+        recipes: dict[str, tuple] = {
             "prepare": ([*columns, graph.weights, graph.count], fixed),  # what θ does not change
             "value": (moving + fixed, sums[:1]),
             "careful": (moving + fixed, sums[:1], True),  # the value, with 0 * log 0 = 0
             "derivatives": (moving + fixed, sums),
             "slack": (moving + fixed, self.slacks),
-            "each value": (moving + columns, each[:1]),
             "each": (moving + columns, each),  # each row's log-density and its derivatives
         }
         self.run = cache(lambda name: program(*recipes[name]))  # compiled when first wanted
 
 
+def _integrand(model: Model, node: Translation, low: Node, high: Node) -> Node:
+    """The log-density at a node that is carried along by the kinks and ends on either side of it.
+
+    The integral can then be differentiated under its sign, even where these move with θ.
+    """
+    ends = [model.support.low, *model.irregularities.cuts, model.support.high]
+    if model.support.integer or not sp.Tuple(*ends).has(*model.theta):
+        return node(model.logpdf)
+    ends.sort(key=lambda end: compute(end, model.examples[0]))
+    marks = [node(end) for end in ends]
+    marks = [m.then(np.less, low).then(np.where, low, m) for m in marks]
+    marks = [m.then(np.greater, high).then(np.where, high, m) for m in marks]
+    x = node(model.x)
+    carried, stretch = x, node(sp.S.Zero)
+    for a, b in pairwise(marks):
+        (start, end), (left, right) = (
+            [m.then(f) for m in (a, b)] for f in (np.positive, np.zeros_like)
+        )
+        rate = (right - left) * (end - start) ** -1  # 0 if an end is infinite, as it is then still
+        bounded = (end - start).then(np.isfinite)
+        moved = bounded.then(np.where, left + rate * (x - start), left + right)
+        beyond = x.then(np.greater, start)
+        carried = beyond.then(np.where, x + moved, carried)
+        stretch = beyond.then(np.where, rate.then(np.log1p), stretch)
+    return node.given({model.x: carried})(model.logpdf) + stretch
+
+
 kernel_of = lru_cache(maxsize=256)(Kernel)
-
-
-@lru_cache(maxsize=256)
-def compiled_logpdf(model: Model) -> Any:
-    """The log-density as a function of a dict of values: `compute`, but ten times faster."""
-    graph, names = Graph(), [model.variable, *model.covariates, *model.params]
-    node = Translation(model, graph, None)
-    run = program([node(model.symbols[name]) for name in names], [node(model.logpdf)])
-    return lambda values: run(*(values[name] for name in names))[0]
-
-
-@lru_cache(maxsize=256)
-def value_and_gradient(model: Model, formula: sp.Expr) -> Any:
-    """For a formula in the parameters, a function from points (B, p) to (B,) and (B, p)."""
-    graph = Graph()
-    node = Translation(model, graph, None)
-    theta = [node(symbol) for symbol in model.theta]
-    run = program(theta, [node(formula), *(graph.derivative(node(formula), by) for by in theta)])
-
-    def evaluate(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        value, *gradient, _ = np.broadcast_arrays(*run(*points.T), points[:, 0])
-        return value, np.stack(gradient, axis=1)
-
-    return evaluate

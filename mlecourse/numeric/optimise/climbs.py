@@ -1,68 +1,86 @@
-"""Where searches end, and which end is the best."""
+"""Where climbs end, and which end is the best."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from ...formula.stable import Array
 from ..compile.bounds import Batch
+from ..compile.matrices import diagonal
+from .verdict import PEAK, SPIKE, VERDICTS
 
-# How a search ends.
-PEAK = 0  # a maximum
-LEVEL = 1  # nothing more to gain, but no peak: a ridge, or a limit that is never reached
-SPIKE = 2  # still rising when floating point gave out
-UNFINISHED = 3
-INVALID = 4  # the data are impossible at the start
-EXCLUDED = 5  # the highest point is on an open end of the support
+# Differences of log-likelihood.
+TIE = 1e-9  # rounding error, at the size of an ordinary sample
+SAME = 1e-6  # what two climbs to one peak may differ by
+SLIGHT = 1e-4  # too little to matter to any test
+_LAST = -1e200  # the merit of a spike
+_ROUNDING = 1e-12  # relative to a height
+_SAME_POINT = 1e-7  # relative to a parameter that has no standard error
 
 
 @dataclass
-class Runs(Batch):
-    """Where each search of a batch ended."""
+class Climbs(Batch):
+    """Where each climb of a batch ended."""
 
-    theta: np.ndarray
-    loglik: np.ndarray
-    status: np.ndarray
-    cov: np.ndarray  # the inverse of the observed information
-    edge: np.ndarray  # which parameters sit on an end, a wall, a kink or an integer
-    flat: np.ndarray  # half the width of a flat top in each parameter; NaN if flat but unmeasured
-    start: np.ndarray
-    roundness: np.ndarray  # near 0 for a peak that is almost a ridge: the least scaled eigenvalue
+    theta: Array
+    loglik: Array
+    evidence: Array  # see `verdict`
+    cov: Array  # the inverse of the observed information
+    edge: Array  # which parameters sit on an end, a wall, a kink or an integer
+    flat: Array  # half the width of a flat top in each parameter; NaN if flat but unmeasured
+    start: Array
+    roundness: Array  # near 0 for a peak that is almost a ridge: the least scaled eigenvalue
+
+    @property
+    def verdict(self) -> Array:
+        """How each ended."""
+        return VERDICTS[self.evidence]
+
+    @property
+    def peak(self) -> Array:
+        """Which ended on a maximum."""
+        return VERDICTS[self.evidence] == PEAK
+
+    @property
+    def se(self) -> Array:
+        """The width of each peak along each parameter."""
+        return np.sqrt(diagonal(self.cov))
+
+    @property
+    def merit(self) -> Array:
+        """The order of preference: by height, but a spike only if there is nothing else."""
+        handicap = np.where(self.peak, 0, SAME + _ROUNDING * np.abs(self.loglik))
+        return np.where(self.verdict == SPIKE, _LAST, self.loglik - handicap)
+
+    def best(self, each: int = 0) -> "Climbs":
+        """The best climb, or the best of each group of `each`."""
+        if (each := each or len(self)) == 1:
+            return self
+        return self[np.arange(0, len(self), each) + self.merit.reshape(-1, each).argmax(axis=1)]
+
+    def improve(self, which: Array, others: "Climbs") -> None:
+        """Replace each climb in `which` by the best of its challengers, if that is better."""
+        order = np.argsort(-others.merit, kind="stable")
+        order = order[np.unique(which[order], return_index=True)[1]]
+        order = order[others.merit[order] > self.merit[which[order]]]
+        self[which[order]] = others[order]
+
+    def apart(self, others: "Climbs", closer: float = 0.05) -> Array:
+        """Which of these are more than so many standard errors from the others."""
+        radius = np.where(others.edge, _SAME_POINT * np.abs(others.theta), closer * others.se)
+        return ((np.abs(self.theta - others.theta) > radius) & (others.flat == 0)).any(axis=1)
+
+    def peaks(self, closer: float = 0.05) -> "Climbs":
+        """The distinct peaks among the climbs of one data set, the highest first."""
+        if len(self) == 1 and self.peak[0]:
+            return self
+        found, left = [], np.flatnonzero(self.peak)
+        while len(left):
+            found.append(top := left[self.loglik[left].argmax()])
+            left = left[self[left].apart(self[[top]], closer)]
+        return self[np.array(found, dtype=int)]
 
 
-def merit(runs: Runs) -> np.ndarray:
-    """The order of preference: by height, but a spike only if there is nothing else."""
-    handicap = np.where(runs.status == PEAK, 0, 1e-6 + 1e-12 * np.abs(runs.loglik))
-    return np.where(runs.status == SPIKE, -1e200, runs.loglik - handicap)
-
-
-def best(runs: Runs, each: int = 0) -> Runs:
-    """The best run, or the best of each group of `each` runs."""
-    if (each := each or len(runs)) == 1:
-        return runs
-    first = np.arange(0, len(runs), each)
-    return runs[first + merit(runs).reshape(-1, each).argmax(axis=1)]
-
-
-def improve(runs: Runs, which: np.ndarray, others: Runs) -> None:
-    """Replace each run in `which` by the best of its challengers, if that is better."""
-    order = np.argsort(-merit(others), kind="stable")
-    order = order[np.unique(which[order], return_index=True)[1]]
-    order = order[merit(others)[order] > merit(runs)[which[order]]]
-    runs[which[order]] = others[order]
-
-
-def peaks(runs: Runs, closer: float = 0.05) -> Runs:
-    """The distinct peaks among the runs of one data set, the highest first.
-
-    Two are the same if they are `closer` than so many standard errors.
-    """
-    if len(runs) == 1 and runs.status[0] == PEAK:
-        return runs
-    found, left = [], np.flatnonzero(runs.status == PEAK)
-    while len(left):
-        found.append(top := left[runs.loglik[left].argmax()])
-        se, theta = np.sqrt(runs.cov[top].diagonal()), runs.theta[top]
-        radius = np.where(runs.edge[top], 1e-7 * np.abs(theta), closer * se)
-        apart = (np.abs(runs.theta[left] - theta) > radius) & (runs.flat[top] == 0)
-        left = left[apart.any(axis=1)]
-    return runs[np.array(found, dtype=int)]
+def ties(a: Array, b: Array) -> Array:
+    """Whether two heights differ by no more than rounding."""
+    return np.abs(a - b) <= TIE + _ROUNDING / 100 * np.minimum(np.abs(a), np.abs(b))

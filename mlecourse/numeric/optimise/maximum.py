@@ -1,87 +1,148 @@
-"""Turns a search into one checked maximum, or into the reason that there is none."""
+"""A checked maximum, of one data set or of each in a batch, and the peaks that rival it."""
 
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from ...model.model import Model
-from ..compile.blocks import TailBlock
-from ..compile.functions import diagonal
+from ...formula.stable import Array
+from ..compile.bounds import wrapped
 from ..compile.likelihood import Likelihood
-from ..report.diagnosis import check_maximum, check_possible
+from ..compile.matrices import TINY, diagonal, invert
 from .ascent import ascend
-from .climbs import PEAK, SPIKE, UNFINISHED, Runs, merit
+from .climbs import SAME, SLIGHT, Climbs
 from .newton import climb
-from .search import search
+from .verdict import LEVEL, PEAK, SPIKE, UNFINISHED
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-
-def maximise(
-    likelihood: Likelihood, start: dict[str, float] | None
-) -> tuple[Likelihood, Runs, Runs]:
-    """The likelihood as finally computed, the run that reached its maximum, and all the runs."""
-    check_possible(likelihood)
-    runs = search(likelihood, start)
-    run = _chosen(likelihood, runs, start is not None)
-    if run.status[0] != PEAK:
-        check_maximum(likelihood, run, runs)
-    elif any(isinstance(block, TailBlock) for block in likelihood.blocks):
-        likelihood, run = _with_enough_nodes(likelihood, run)
-    return likelihood, run, runs
+_DEEP = 20  # a peak this far down is in no confidence set, even at a level of 1 - 1e-9
+_DECIDED = 5.4  # a fall that rules a neighbouring integer out at the 0.1% level
+_DIGITS = 11  # below a standard error, where an estimate's digits are rounding noise
+_ROUND = 1e-13  # a peak less round than this has no standard error to go by
 
 
-def _chosen(likelihood: Likelihood, runs: Runs, started: bool) -> Runs:
-    """The best run. Of equal peaks: the user's, or means in order, or the nearest to 0."""
-    if len(runs) == 1:
-        return runs
-    ranks = merit(runs)
-    top, spikes = ranks.argmax(), runs.status == SPIKE
-    if runs.status[top] != PEAK:  # the earliest such run has come furthest, so it says the most
-        stalled = runs.status[top] == UNFINISHED and (runs.loglik[spikes] > ranks[top] + 1).any()
-        alike = (runs.status == runs.status[top]) & (ranks >= ranks[top] - 1e-3)
-        return runs[[np.argmax(spikes if stalled else alike)]]
-    tied = np.flatnonzero((ranks >= ranks[top] - 1e-7) & (runs.status == PEAK))
+@dataclass(frozen=True, eq=False)
+class Maximum:
+    """The `top` of each data set's likelihood, and `others`: climbs that ended anywhere.
+
+    `owners` says which data set each of the others belongs to.
+    """
+
+    likelihood: Likelihood
+    top: Climbs
+    others: Climbs
+    owners: Array
+
+    @cached_property
+    def rivals(self) -> tuple[Climbs, Array]:
+        """The distinct places, away from the top, that are nearly as high; and whose each is.
+
+        Swapping a mixture's labels, or adding a turn to an angle, gives no rival.
+        """
+        irregular, others, top = (
+            self.likelihood.model.irregularities,
+            self.others,
+            self.top[self.owners],
+        )
+        drop, steps = top.loglik - others.loglik, others.theta - top.theta
+        wanted = np.isin(others.verdict, (PEAK, LEVEL)) & (drop < _DEEP) & others.apart(top)
+        for k in irregular.periods.keys() - irregular.circles.keys():
+            wanted &= np.abs(steps[:, k]) < irregular.periods[k] / 2
+        steps = np.nan_to_num(steps / (top.se + TINY))
+        order = np.argsort(np.abs(steps).sum(axis=1), kind="stable")
+        order = order[(wanted & (not irregular.mixture or drop > SAME))[order]]
+        keys = np.c_[self.owners, np.round(drop / SLIGHT), np.sign(steps) * (not irregular.mixture)]
+        order = order[np.unique(keys[order], axis=0, return_index=True)[1]]
+        return others[order], self.owners[order]
+
+    @cached_property
+    def cov(self) -> Array:
+        """The inverse of the observed information."""
+        return self.covariance("observed")
+
+    @cached_property
+    def se(self) -> Array:
+        """Its standard errors."""
+        return np.sqrt(diagonal(self.cov))
+
+    @np.errstate(all="ignore")
+    def covariance(self, kind: str) -> Array:
+        """A covariance matrix for each data set, with NaN wherever its theory does not hold."""
+        likelihood, top, box = self.likelihood, self.top, self.likelihood.box
+        irregular, places = likelihood.model.irregularities, np.arange(top.theta.shape[1])
+        fixed, cov, found = top.edge, top.cov, top.peak
+        expected = found & (kind == "expected")
+        if irregular.bent or irregular.walls:
+            jumpy = np.isin(places, list(irregular.jumpy))
+            kinked = top.edge & np.isin(places, irregular.bent) & ~jumpy
+            kinked &= (box.low < top.theta) & (top.theta < box.high)
+            fixed = top.edge & ~kinked | np.isin(places, irregular.jumps)
+            expected |= found & kinked.any(axis=1)
+        if expected.any():
+            censored = likelihood.sample.censored is not None
+            information = likelihood.score_products if censored else likelihood.information
+            matrices = information(box.clip(top.theta)[expected], box.rows[expected])
+            cov = cov.copy()
+            cov[expected] = likelihood.on_axes(invert(matrices, fixed[expected]))
+        if kind == "sandwich":
+            filling = likelihood.score_products(top.theta, box.rows)
+            filling[fixed[:, None] | fixed[:, :, None]] = 0
+            bread = cov @ likelihood.from_axes.T
+            cov = bread @ filling @ bread.mT
+        missing = fixed | ~found[:, None] | (bool(irregular.integers) and self.swayed)
+        return np.where(missing[:, None] | missing[:, :, None], np.nan, cov)
+
+    @cached_property
+    def swayed(self) -> Array:
+        """Which estimates depend on an integer that the data leave in doubt.
+
+        The curvature at one integer treats it as known, and so understates their errors.
+        """
+        top, box = self.top, self.likelihood.box
+        found = np.zeros(top.theta.shape, bool)
+        for k in self.likelihood.model.irregularities.integers:
+            for step in (-1, 1):
+                there = top.theta.copy()
+                there[:, k] += step
+                beside = ascend(self.likelihood, there, box.holding(k, there[:, k]))
+                doubt = box.contains(there)[:, k] & (beside.loglik > top.loglik - _DECIDED)
+                found |= doubt[:, None] & ~(np.abs(beside.theta - top.theta) < SLIGHT * top.se)
+        return found
+
+    @np.errstate(all="ignore")
+    def history(self) -> list[list[float]]:
+        """The points and heights that gained on the way from the winning start to the top."""
+        likelihood, top, trail = self.likelihood, self.top, list[list[float]]()
+        climb(likelihood, top.start, likelihood.box, steps=2000, trail=trail)
+        heights = np.array([row[-1] for row in trail])
+        gains = np.minimum(np.diff(heights, prepend=-np.inf), top.loglik - heights)
+        kept = [row for row, gain in zip(trail, gains, strict=True) if gain > SAME * SLIGHT]
+        return [*kept, [*top.theta[0], top.loglik[0]]]
+
+
+def chosen(likelihood: Likelihood, climbs: Climbs, started: bool) -> Climbs:
+    """The best climb. Of equal peaks: the user's, or means in order, or the nearest to 0."""
+    if len(climbs) == 1:
+        return climbs
+    ranks, verdicts = climbs.merit, climbs.verdict
+    top, spikes = ranks.argmax(), verdicts == SPIKE
+    if verdicts[top] != PEAK:  # the earliest such climb has come furthest, so it says the most
+        stalled = verdicts[top] == UNFINISHED and (climbs.loglik[spikes] > ranks[top] + 1).any()
+        alike = (verdicts == verdicts[top]) & (ranks >= ranks[top] - 10 * SLIGHT)
+        return climbs[[np.argmax(spikes if stalled else alike)]]
+    tied = np.flatnonzero((ranks >= ranks[top] - SAME / 10) & climbs.peak)
     if len(tied) > 1 and not (started and tied[0] == 0):
-        theta, unbounded = runs.theta[tied], np.isinf(likelihood.box.ends[0]).sum(axis=0)
-        keys = theta if likelihood.kernel.mixes else np.abs(theta)
-        keys = np.round((keys - keys[0]) / (np.sqrt(runs.cov[tied[0]].diagonal()) + 1e-300))
+        theta, unbounded = climbs.theta[tied], np.isinf(likelihood.box.ends[0]).sum(axis=0)
+        keys = theta if likelihood.model.irregularities.mixture else np.abs(theta)
+        keys = np.round((keys - keys[0]) / (climbs.se[tied[0]] + TINY))
         tied = tied[np.lexsort(keys.T[np.argsort(-unbounded, kind="stable")][::-1])]
-    return runs[tied[:1]]
+    return climbs[tied[:1]]
 
 
-def _with_enough_nodes(likelihood: Likelihood, run: Runs) -> tuple[Likelihood, Runs]:
-    """Refine the censored values' integrals until doing so changes nothing."""
-    for nodes in (256, 1024, 4096, 16_000):
-        finer = replace(likelihood, nodes=nodes)
-        if abs(finer.value(run.theta)[0] - run.loglik[0]) < (1e-7 if nodes < 16_000 else 1e-4):
-            return likelihood, run
-        likelihood, run = finer, replace(ascend(finer, run.theta, finer.box), start=run.start)
-    raise RuntimeError("The survival function of this density could not be integrated accurately.")
-
-
-def tidied(runs: Runs) -> Runs:
-    """Without the rounding noise, far below the standard error, that turns 0.7 into 0.69999…"""
-    unit = 10.0 ** (11 - np.floor(np.log10(diagonal(runs.cov)) / 2))
-    rounded = np.rint(runs.theta * unit) / unit
-    usable = np.isfinite(rounded) & ~runs.edge & (np.abs(runs.theta * unit) < 1e15)
-    usable &= ((runs.status == PEAK) & (runs.roundness > 1e-13))[:, None] & (runs.flat == 0)
-    return replace(runs, theta=np.where(usable, rounded, runs.theta) + 0.0)
-
-
-def history(likelihood: Likelihood, run: Runs) -> "pd.DataFrame":
-    """The steps that gained on the way from a run's start to its end."""
-    trail: list[Any] = []
-    with np.errstate(all="ignore"):
-        climb(likelihood, run.start, likelihood.box, steps=2000, trail=trail)
-    kept = [row for k, row in enumerate(trail) if k == 0 or row[-1] > trail[k - 1][-1] + 1e-10]
-    kept = [row for row in kept if row[-1] < run.loglik[0] - 1e-10]
-    return path(likelihood.model, [*kept, [*run.theta[0], run.loglik[0]]])
-
-
-def path(model: Model, rows: Any) -> "pd.DataFrame":
-    import pandas as pd
-
-    return pd.DataFrame(rows, columns=[*model.params, "loglik"]).rename_axis("step")
+def tidied(likelihood: Likelihood, climbs: Climbs) -> Climbs:
+    """With angles in their ranges, and without the noise that turns 0.7 into 0.69999…"""
+    theta = wrapped(likelihood.model, climbs.theta)
+    unit = 10.0 ** (_DIGITS - np.floor(np.log10(climbs.se)))
+    rounded = np.rint(theta * unit) / unit
+    usable = np.isfinite(rounded) & ~climbs.edge & (np.spacing(np.abs(theta * unit)) < 0.2)
+    usable &= (climbs.peak & (climbs.roundness > _ROUND))[:, None] & (climbs.flat == 0)
+    return replace(climbs, theta=np.where(usable, rounded, theta) + 0.0)

@@ -1,31 +1,42 @@
 """The one optimiser: Newton's method with safeguards, on a whole batch of searches at once."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy.special import exprel
 
+from ...formula.stable import INFINITE, Array
 from ..compile.bounds import Batch, Box
-from ..compile.functions import diagonal, principal
 from ..compile.likelihood import Likelihood, unpack
-from .climbs import INVALID, LEVEL, PEAK, SPIKE, UNFINISHED, Runs
+from ..compile.matrices import TINY, diagonal, principal
+from .climbs import SLIGHT, Climbs
+from .verdict import CALM, LOST, SETTLED, UNDEFINED
 
-LONGEST_LEAP = 3.0  # one step multiplies a distance from a soft end by at most exp(3)
+PRECISE = 1e-4  # the variances change by less than this share in the last step, which is then taken
+_LONGEST_LEAP = 3.0  # one step multiplies a distance from a soft end by at most exp(3)
+_NEAR = 0.01  # twice the rise that a step promises, within a tenth of a standard error of a peak
+_NOTHING, _PATIENCE = 1e-7, 6  # a promise too small to chase, and how many of them in a row to hear
+_CURVED, _FLATTEST = 1e-13, 1e-15  # scaled curvatures: above rounding error, and the least used
+_CHEAP = 2000  # numbers in a step so quick that a finished search may wait for the rest
+_SHARPEST = 1e-28  # a variance this small beside θ² is finer than floats can place θ
+_EXTREME = 1e140  # past this, or its reciprocal, a square overflows
+_WARM_UP = 8  # turns in which a poor start can look lost
+_SQUEEZED = 1e7  # times nearer to a soft end than at the start, where a spike shows
+_STILL_GAINING = 1 / 15  # of log-likelihood, as the distance from that end falls by a factor e
 
 
-def nearness(theta: np.ndarray, soft: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def nearness(theta: Array, soft: Array) -> tuple[Array, Array]:
     """1 / (distance from the lower soft end), and the same for the upper. 0 where there is none."""
     return np.reciprocal(theta - soft[:, 0]), np.reciprocal(soft[:, 1] - theta)
 
 
-def move(theta: np.ndarray, step: np.ndarray, below: np.ndarray, above: np.ndarray) -> np.ndarray:
+def move(theta: Array, step: Array, below: Array, above: Array) -> Array:
     """Step along a path that is straight in log θ (or logit θ), and so never leaves the range."""
     bent = step * exprel(step * (below + above))
     return theta + bent / (1 + above * bent)
 
 
-def curved(score: np.ndarray, hessian: np.ndarray, below: Any, above: Any) -> np.ndarray:
+def curved(score: Array, hessian: Array, below: Array, above: Array) -> Array:
     """Minus the Hessian, along the paths that `move` takes: the chain rule adds a term."""
     curvature = np.negative(hessian, order="C")
     diagonal(curvature)[:] -= score * (below - above)
@@ -36,72 +47,72 @@ def curved(score: np.ndarray, hessian: np.ndarray, below: Any, above: Any) -> np
 class _Searches(Batch):
     """The searches that are still climbing."""
 
-    index: np.ndarray  # each one's place in the whole batch
+    index: Array  # each one's place in the whole batch
     box: Box
-    start: np.ndarray
-    theta: np.ndarray
-    state: np.ndarray  # the log-likelihood and its derivatives at theta
-    damping: np.ndarray
-    calm: np.ndarray  # how many steps in a row have promised next to nothing
-    variance: np.ndarray  # before the last step; 0 unless that was a full Newton step
+    start: Array
+    theta: Array
+    state: Array  # the log-likelihood and its derivatives at theta
+    damping: Array
+    calm: Array  # how many steps in a row have promised next to nothing
+    variance: Array  # before the last step; 0 unless that was a full Newton step
 
 
 @dataclass
 class _Step(Batch):
     """The parabola that touches the log-likelihood at a point, and the step that it suggests."""
 
-    curvatures: np.ndarray  # the principal ones, rising
-    axes: np.ndarray
-    sizes: np.ndarray  # of the curvatures: with these, every step goes uphill
-    variance: np.ndarray
-    pinned: np.ndarray  # which parameters push against an end, and stay there
-    lengths: np.ndarray  # of the step, along each axis
-    leap: np.ndarray  # its length as a share of the longest allowed
-    gain: np.ndarray  # twice the rise that it promises
-    near: np.ndarray  # whether the point seems to be close to a peak
-    trial: np.ndarray  # where the step leads
+    curvatures: Array  # the principal ones, rising
+    axes: Array
+    sizes: Array  # of the curvatures: with these, every step goes uphill
+    variance: Array
+    pinned: Array  # which parameters push against an end, and stay there
+    lengths: Array  # of the step, along each axis
+    leap: Array  # its length as a share of the longest allowed
+    gain: Array  # twice the rise that it promises
+    near: Array  # whether the point seems to be close to a peak
+    trial: Array  # where the step leads
 
 
 def climb(
     likelihood: Likelihood,
-    start: np.ndarray,
+    start: Array,
     box: Box,
-    tolerance: float = 1e-4,
+    tolerance: float = PRECISE,
     steps: int = 100,
     epsilon: float = 0,
-    trail: list[Any] | None = None,
-) -> Runs:
+    trail: list | None = None,
+) -> Climbs:
     """Climb from each start, until the variances settle to `tolerance` or there is no more hope."""
     count, theta = len(start), box.clip(start)
     state = likelihood.derivatives(theta, box.rows, epsilon)
-    state[~(np.abs(state[:, 0]) < 1e90)] = np.nan
+    state[~(np.abs(state[:, 0]) < INFINITE)] = np.nan
     zeros = np.zeros(count), np.zeros(count), np.zeros(theta.shape)
     now, finished = _Searches(np.arange(count), box, start, theta, state, *zeros), []
-    cheap = count * (likelihood.size + 20) < 2000  # then a finished search may wait for the rest
+    cheap = count * (likelihood.size + 20) < _CHEAP
     for turn in range(steps + 1):
         if trail is not None:
             trail.append([*now.theta[0], now.state[0, 0]])
         step = _propose(now, likelihood.basis, box.hard, tolerance)
-        now.calm = (now.calm + 1) * (step.gain < 1e-7)
+        now.calm = (now.calm + 1) * (step.gain < _NOTHING)
         ready = np.count_nonzero(step.near) >= (len(now.index) if cheap else 1)
         if ready or turn % 4 == 3 or turn == steps:
-            done, peak, lost = _verdicts(now, step, tolerance, turn, turn == steps)
+            done, peak, lost = _endings(now, step, tolerance, turn, turn == steps)
             if done.any():
-                runs = _runs(now, step, peak, lost, likelihood.kernel.mixes)
+                climbs = _ends(now, step, peak, lost, likelihood.model.irregularities.mixture)
                 if done.all():
                     break
-                finished.append((now.index[done], runs[done]))
+                finished.append((now.index[done], climbs[done]))
                 live = np.flatnonzero(~done)
                 now, step = now[live], step[live]
         found = likelihood.derivatives(step.trial, now.box.rows, epsilon)
-        _advance(now, step, found, likelihood.n)
+        _advance(now, step, found, likelihood.sample.n)
     if not finished:
-        return runs
-    places, parts = zip(*finished, (now.index, runs), strict=True)
-    return Runs.joined(parts)[np.argsort(np.concatenate(places))]
+        return climbs
+    places, parts = zip(*finished, (now.index, climbs), strict=True)
+    return Climbs.joined(parts)[np.argsort(np.concatenate(places))]
 
 
-def _propose(now: _Searches, basis: np.ndarray | None, hard: bool, tolerance: float) -> _Step:
+def _propose(now: _Searches, basis: Array | None, hard: bool, tolerance: float) -> _Step:
     """Newton's step, score / curvature, along each principal axis. `hard`: some end is not soft."""
     theta, (_, score, hessian) = now.theta, unpack(now.state)
     (below, above), pinned = nearness(theta, now.box.soft), np.zeros(theta.shape, bool)
@@ -111,7 +122,7 @@ def _propose(now: _Searches, basis: np.ndarray | None, hard: bool, tolerance: fl
         below = np.where(stride < theta - low, 1 / (theta - low), below)
         above = np.where(stride < high - theta, 1 / (high - theta), above)
         pinned = (theta <= low) & ~(score > 0) | (theta >= high) & ~(score < 0)
-    curvature, reach = curved(score, hessian, below, above), (below + above) / LONGEST_LEAP
+    curvature, reach = curved(score, hessian, below, above), (below + above) / _LONGEST_LEAP
     bend, floor = diagonal(curvature), np.abs(score) * reach
     np.copyto(bend, floor, where=np.abs(bend) < floor)  # for a path with no curvature
     if hard:
@@ -119,7 +130,7 @@ def _propose(now: _Searches, basis: np.ndarray | None, hard: bool, tolerance: fl
         curvature[pinned[:, None] | pinned[:, :, None]] = 0
         bend[pinned] = 1
     curvatures, axes = principal(curvature)
-    slopes, sizes = (score[:, None] @ axes)[:, 0], np.abs(curvatures) + 1e-15
+    slopes, sizes = (score[:, None] @ axes)[:, 0], np.abs(curvatures) + _FLATTEST
     if hard:
         axes[pinned] = 0
     axes = axes if basis is None else basis @ axes
@@ -127,17 +138,17 @@ def _propose(now: _Searches, basis: np.ndarray | None, hard: bool, tolerance: fl
     step, gain = np.vecdot(axes, lengths[:, None]), np.vecdot(slopes, lengths)
     leap = np.abs(step * reach).max(axis=1, keepdims=True)
     trial = now.box.clip(move(theta, step / np.maximum(leap, 1.0), below, above))
-    near = (curvatures[:, 0] > 1e-13) & (gain < max(0.01, tolerance)) & (now.damping == 0.0)
+    near = (curvatures[:, 0] > _CURVED) & (gain < max(_NEAR, tolerance)) & (now.damping == 0.0)
     variance = np.vecdot(axes, axes / sizes[:, None])
     return _Step(curvatures, axes, sizes, variance, pinned, lengths, leap, gain, near, trial)
 
 
-def _advance(now: _Searches, step: _Step, found: np.ndarray, n: int) -> None:
+def _advance(now: _Searches, step: _Step, found: Array, n: int) -> None:
     """Take each step that gains. One that fails is damped (Levenberg-Marquardt), to be retried."""
     loglik, damping, gain = now.state[:, 0], now.damping, step.gain
     rise = found[:, 0] - loglik
     # Near a peak the gain can be below the rounding error of the log-likelihood itself.
-    better = (rise >= -1e-4 * step.near) & (found[:, 0] < 1e90)
+    better = (rise >= -SLIGHT * step.near) & (found[:, 0] < INFINITE)
     undamped = better & (damping == 0.0)
     if undamped.all():
         now.theta, now.state, now.variance = step.trial, found, step.variance
@@ -146,16 +157,16 @@ def _advance(now: _Searches, step: _Step, found: np.ndarray, n: int) -> None:
     now.state = np.where(better[:, None], found, now.state)
     now.variance = step.variance * undamped[:, None]
     # Change the damping boldly after a needlessly timid step, or one that promised the absurd.
-    timid = (gain < 1e-2) & (rise > 0.9 * gain)
+    timid = (gain < _NEAR) & (rise > 0.9 * gain)
     less = damping / np.where(timid, 1e4, 8) * (damping > step.sizes.min(axis=1) / 30)
     absurdity = np.maximum(gain / (np.abs(loglik) + n), 2)
-    more = damping + absurdity * gain / (np.vecdot(step.lengths, step.lengths) + 1e-300)
+    more = damping + absurdity * gain / (np.vecdot(step.lengths, step.lengths) + TINY)
     now.damping = np.where(better, less, more)
 
 
-def _verdicts(
+def _endings(
     now: _Searches, step: _Step, tolerance: float, turn: int, last: bool
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+) -> tuple[Array, Array, Array]:
     """Which searches are done; which are at a peak; and which have run out of floating point.
 
     A vanishing score is not enough for a peak: it vanishes on the way to infinity too. There the
@@ -164,27 +175,26 @@ def _verdicts(
     theta, free, invalid = now.theta, ~step.pinned, np.isnan(step.gain + now.state[:, 0])
     unsettled = np.maximum(np.abs(1.0 - now.variance / step.variance), step.leap / 3) > tolerance
     peak = step.near & ~(unsettled & free).any(axis=1) & ~invalid
-    too_sharp = step.variance < (1e-25 if last else 1e-28) * theta * theta + 1e-150
-    lost = ((too_sharp | (np.abs(theta) > 1e75)) & free).any(axis=1)
-    if turn <= 8:  # a poor start can look the same
+    too_sharp = step.variance < _SHARPEST * (1000 if last else 1) * theta * theta + _EXTREME**-2
+    lost = ((too_sharp | (np.abs(theta) > _EXTREME)) & free).any(axis=1)
+    if turn <= _WARM_UP:
         lost &= peak | (now.calm > 0)
-    return peak | lost | (now.calm > 6) | invalid | last, peak, lost
+    return peak | lost | (now.calm > _PATIENCE) | invalid | last, peak, lost
 
 
-def _runs(now: _Searches, step: _Step, peak: np.ndarray, lost: np.ndarray, mixes: bool) -> Runs:
+def _ends(now: _Searches, step: _Step, peak: Array, lost: Array, mixture: bool) -> Climbs:
     """How each search ends, if it ends now. At a peak it takes its last step unchecked."""
     loglik, score, _ = unpack(now.state)
-    end, height, status = step.trial, loglik + step.gain / 2, np.where(lost, SPIKE, PEAK)
+    end, height, evidence = step.trial, loglik + step.gain / 2, SETTLED * peak | LOST * lost
     if not peak.all():
         end = np.where(peak[:, None], end, now.theta)
         height = np.where(peak, height, np.fmax(loglik, -np.inf))
-        # It is a spike too if a run has all but reached a soft end, and still gains as it nears it.
+        # A climb is lost too if it has all but reached a soft end, and still gains as it nears it.
         closeness, at_first = (sum(nearness(at, now.box.soft)) for at in (now.theta, now.start))
-        squeezed = (closeness > 1e7 * at_first) & (np.abs(score) > closeness / 15) & ~step.pinned
-        level = now.calm > 0
-        spike = lost | squeezed.any(axis=1) & ~peak & (level | mixes)
-        cases = [np.isnan(loglik), spike, peak, level]
-        status = np.select(cases, [INVALID, SPIKE, PEAK, LEVEL], UNFINISHED)
+        squeezed = (closeness > _SQUEEZED * at_first) & (np.abs(score) > _STILL_GAINING * closeness)
+        calm = now.calm > 0
+        squeezed = (squeezed & ~step.pinned).any(axis=1) & ~peak & (calm | mixture)
+        evidence |= CALM * calm | LOST * squeezed | UNDEFINED * np.isnan(loglik)
     cov, flat = (step.axes / step.sizes[:, None]) @ step.axes.mT, np.zeros(end.shape)
     roundness = step.curvatures[:, 0]
-    return Runs(end, height, status, cov, step.pinned, flat, now.start.copy(), roundness)
+    return Climbs(end, height, evidence, cov, step.pinned, flat, now.start.copy(), roundness)

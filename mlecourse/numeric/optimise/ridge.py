@@ -1,83 +1,111 @@
-"""Keeps a profile on its ridge where that leads towards a limiting family."""
+"""Keeps a held fit on the ridge that runs from the peak, however it curves or wherever it ends."""
 
 import numpy as np
 
+from ...formula.stable import Array
 from ..compile.bounds import Box
 from ..compile.likelihood import Likelihood
 from .ascent import ascend
-from .climbs import PEAK, Runs
+from .climbs import SAME, SLIGHT, Climbs
+from .verdict import LEVEL
+
+_STRAYED = 5  # a gain on the predicted height that means a step may have left the ridge
+_LEVEL = 0.05  # a fall, over the second half of the way, after which little more can be lost
+_SHORTEST = 1e-3  # of the first step, when rounding error is all that stops the next
+_TURNS = 60
+_RUNAWAY, _REINED = 6, (4, 5)  # decades from the usual distance to an end
 
 
-def followed(
-    likelihood: Likelihood, fitted: Runs, rows: np.ndarray, k: int, unit: np.ndarray, drop: float
-) -> np.ndarray:
-    """How far parameter k goes, in the direction of `unit`, before the profile drops by so much.
+def _stretched(theta: Array, ends: Array) -> Array:
+    """The scale on which ridges are nearly straight: log θ, or the logit, where there are ends."""
+    below, above = (np.log(np.abs(theta - end)) for end in ends.swapaxes(0, 1))
+    both = np.nan_to_num(below, posinf=0) - np.nan_to_num(above, posinf=0)
+    return np.where(np.isinf(ends).all(axis=1), theta, both)
 
-    On the way to a limiting family, rounding error stops the search long before the end of the
-    range. If the profile has levelled off by then, the answer is that end.
+
+def _shrunk(z: Array, ends: Array) -> Array:
+    """The way back."""
+    low, high = ends.swapaxes(0, 1)
+    cases = [np.isinf(ends).all(axis=1), np.isinf(high), np.isinf(low)]
+    between = low + (high - low) / (1 + np.exp(-z))
+    return np.select(cases, [z, low + np.exp(z), high - np.exp(-z)], between)
+
+
+def follow(
+    likelihood: Likelihood, origin: Climbs, box: Box, axes: list[int], goal: Array
+) -> Climbs:
+    """Move the held parameters to their `goal` in steps, each of which predicts the next.
+
+    On the way to a limiting family, rounding error stops the search long before the goal. If the
+    height has levelled off by then, that is the height at the goal. If not, the result is -inf.
     """
-    likelihood, box, theta = likelihood.holding([k]), likelihood.box[rows], fitted.theta[rows]
-    centre, end = theta[:, k].copy(), np.where(unit > 0, box.high[:, k], box.low[:, k])
-    step, slope, live = unit / 2, np.zeros(theta.shape), np.arange(len(rows))
-    surplus, reach, fall = np.full(len(rows), drop), np.zeros(len(rows)), np.zeros(len(rows))
-    surpluses, reaches = [surplus.copy()], [reach.copy()]
-    for _ in range(60):
-        here, room, some = theta[live], np.abs(end - theta[:, k])[live], box[live]
-        step[live] = np.clip(step[live], -room / 2, room / 2)
-        held = some.holding(k, here[:, k] + step[live])
-        still, ahead = held.clip(here), held.clip(here + slope[live] * step[live, None])
-        higher = likelihood.value(ahead, some.rows) > likelihood.value(still, some.rows)
-        runs = ascend(likelihood, np.where(higher[:, None], ahead, still), held, steps=40)
-        left = runs.loglik - fitted.loglik[rows[live]] + drop
-        inside = (left >= 0) & (runs.status == PEAK)
-        moved = live[inside]
-        slope[moved] = (runs.theta - here)[inside] / step[moved, None]
-        theta[moved], surplus[moved] = runs.theta[inside], left[inside]
-        step[live] *= np.where(inside, 2, 0.25)
-        # The reach is the distance in units, or the closeness to a finite end. What the profile
-        # lost as that last doubled is about what it has still to lose.
-        gone = theta[:, k] - centre
-        reach = np.where(np.isinf(end), gone / unit, gone / (end - theta[:, k]))
-        fall = np.where(np.array(reaches) <= reach / 2, surpluses, drop).min(axis=0) - surplus
-        surpluses.append(surplus.copy())
-        reaches.append(reach)
-        level = (reach > 50) & (fall < surplus / 10)
-        stalled = np.abs(step) < 1e-5 * np.minimum(np.abs(unit), np.abs(end - theta[:, k]))
-        if not len(live := live[~(level | stalled)[live]]):
+    now, count = origin[np.arange(len(origin))], len(origin)
+    first, last = (_stretched(theta, box.soft) for theta in (origin.theta, goal))
+    spread = np.abs(_stretched(origin.theta + SLIGHT * origin.se, box.soft) - first) / SLIGHT
+    unit = np.clip(np.nanmin((spread / np.abs(last - first))[:, axes], axis=1), SLIGHT, 0.5)
+    unit = np.nan_to_num(unit, nan=0.5)
+    gone, step, slope, live = np.zeros(count), unit / 2, np.zeros(goal.shape), np.arange(count)
+    ways, heights = [gone.copy()], [now.loglik.copy()]
+    for _ in range(_TURNS):
+        way, held, ends = np.minimum(gone + step, 1)[live, None], box[live], box.soft[live]
+        there = np.where(
+            way < 1, _shrunk(first[live] + way * (last - first)[live], ends), goal[live]
+        )
+        for k in axes:
+            held = held.holding(k, there[:, k])
+        here, length = _stretched(now.theta[live], ends), way - gone[live, None]
+        still, ahead = (
+            held.clip(now.theta[live]),
+            held.clip(_shrunk(here + slope[live] * length, ends)),
+        )
+        low, high = (likelihood.value(theta, held.rows) for theta in (still, ahead))
+        found = ascend(likelihood, np.where((high > low)[:, None], ahead, still), held, steps=40)
+        allowed = _STRAYED + np.abs(now.loglik[live] - found.loglik) * (gone[live] > 0)
+        good = found.peak | (found.verdict == LEVEL) & (found.roundness > SAME)
+        good &= found.loglik - np.maximum(low, high) < allowed + 3 * _STRAYED * (gone[live] == 0)
+        slope[live[good]] = np.nan_to_num((_stretched(found.theta, ends) - here) / length)[good]
+        now[live[good]], gone[live[good]] = found[good], way[good, 0]
+        step[live] = length[:, 0] * np.where(good, 2, 0.25)
+        ways.append(gone.copy())
+        heights.append(now.loglik.copy())
+        fall = np.where(np.array(ways) <= gone / 2, heights, np.inf).min(axis=0) - now.loglik
+        level = (np.abs(fall) < _LEVEL) & (gone > unit)
+        done = (gone == 1) | (step < _SHORTEST * unit) | level & (np.abs(fall) < SAME)
+        if not len(live := live[~done[live]]):
             break
-    return np.where((reach > 5) & (fall < surplus), end, theta[:, k])
+    now.loglik[(gone < 1) & ~level] = -np.inf
+    return now
 
 
-def rein_in(likelihood: Likelihood, runs: Runs, box: Box, usual: np.ndarray) -> None:
-    """A run far out towards a limit has a height that rounding may have raised or lowered.
+def rein_in(likelihood: Likelihood, climbs: Climbs, box: Box, usual: Array) -> None:
+    """A climb far out towards a limit has a height that rounding may have raised or lowered.
 
     Hold the runaway at 10⁵ times its usual distance from the end of its range, or 10⁻⁵. If the
     likelihood is level there, that is the limit's true height.
     """
-    end = np.where(np.abs(runs.theta - box.high) < np.abs(runs.theta - box.low), box.high, box.low)
-    decades = np.log10((runs.theta - end) / (usual - end))
-    away = (np.abs(decades) > 6) & (decades < np.inf) & ~runs.edge
-    away &= (runs.status != PEAK)[:, None]
+    theta = climbs.theta
+    end = np.where(np.abs(theta - box.high) < np.abs(theta - box.low), box.high, box.low)
+    decades = np.log10((theta - end) / (usual - end))
+    away = (np.abs(decades) > _RUNAWAY) & (decades < np.inf) & ~climbs.edge & ~climbs.peak[:, None]
     runaway = np.where(away.any(axis=1), away.argmax(axis=1), -1)
     for k in set(runaway.tolist()) - {-1}:
         which, found = np.flatnonzero(runaway == k), []
-        for far in (4, 5):
+        for far in _REINED:
             value = (end + (usual - end) * 10 ** (far * np.sign(decades)))[which, k]
             held = box[which].holding(k, value)
             found.append(ascend(likelihood.holding([k]), held.clip(usual[which]), held))
         last, gain = found[1], found[1].loglik - found[0].loglik
         last.loglik += gain / 9  # each decade gains a tenth of the one before
-        level = (np.abs(gain) < 0.01) & (last.status == PEAK)
-        level &= ~(np.abs(last.loglik - runs.loglik[which]) < 1e-4)
-        runs[which[level]] = last[level]
+        level = (np.abs(gain) < _LEVEL / 5) & last.peak
+        level &= ~(np.abs(last.loglik - climbs.loglik[which]) < SLIGHT)
+        climbs[which[level]] = last[level]
 
 
-def leave_edges(likelihood: Likelihood, runs: Runs, box: Box, start: np.ndarray) -> None:
-    """A closed end can trap a run, as where the score is always 0, so try from inside as well."""
-    real = [not allowed.integer for allowed in likelihood.model.params.values()]
-    on = (runs.theta[:, None] == box.ends) & (box.kinds == 0) & real
-    which = np.flatnonzero((on.any(axis=1) & (box.low < box.high)).any(axis=1))
-    if len(which):
+def leave_edges(likelihood: Likelihood, climbs: Climbs, box: Box, start: Array) -> None:
+    """A closed end can trap a climb, as where the score is always 0, so try from inside as well."""
+    on = ((climbs.theta[:, None] == box.ends) & (box.kinds == 0)).any(axis=1) & box.free
+    on[:, list(likelihood.model.irregularities.integers)] = False
+    if len(which := np.flatnonzero(on.any(axis=1))):
         found = ascend(likelihood, box[which].clip(start[which]), box[which])
-        higher = (found.status == PEAK) & (found.loglik > runs.loglik[which] + 1e-7)
-        runs[which[higher]] = found[higher]
+        higher = found.peak & (found.loglik > climbs.loglik[which] + SAME / 10)
+        climbs[which[higher]] = found[higher]

@@ -1,20 +1,23 @@
 """Finds start values with no knowledge of the model, by trying landmarks of the data."""
 
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
-from ..compile.blocks import designs_of, pick
+from ...formula.stable import Array
+from ...model.sample import pick
 from ..compile.bounds import Box
 from ..compile.likelihood import Likelihood
-from .climbs import PEAK
+from ..compile.matrices import TINY
+from ..compile.terms import designs_of
+from .climbs import Climbs
 
+_ENOUGH = 2000  # rows to find the landmarks from
 _QUANTILES = np.array([0.5, 0.02, 0.1, 0.2, 0.3, 0.4, 0.6, 0.7, 0.8, 0.9, 0.98])
 _NUMBERS = np.array([1, 1, 1, 2, 0.5, 0.1, 0.3, 4, 15, -1, -0.2])
 
 
-def _landmarks(x: np.ndarray) -> np.ndarray:
+def _landmarks(x: Array) -> Array:
     """For each row of x, numbers that a location, a scale, a rate or a shape might be near."""
     x = np.sort(x, axis=1)
     quantiles = x[:, (_QUANTILES * x.shape[1]).astype(int)]
@@ -29,18 +32,18 @@ def _landmarks(x: np.ndarray) -> np.ndarray:
 
 
 @lru_cache(maxsize=64)
-def _dice(trials: int, p: int, seed: int) -> np.ndarray:
+def _dice(trials: int, p: int, seed: int) -> Array:
     """Fixed random numbers, so that a fit is the same every time."""
     return np.random.default_rng(seed).random((4, trials, p))
 
 
-def _pool(likelihood: Likelihood, x: np.ndarray) -> np.ndarray:
+def _pool(likelihood: Likelihood, x: Array) -> Array:
     """The response's landmarks, and those of each covariate that is outside a linear predictor."""
     pool = [_landmarks(x)]
     if likelihood.kernel.nonlinear:
         size = np.abs(x).mean(axis=1, keepdims=True)
         for name in likelihood.kernel.nonlinear:
-            column = likelihood.columns[name]
+            column = likelihood.sample.columns[name]
             scale = np.abs(column).mean() or 1.0
             rates = np.array([1, 3, 0.3, 10, -1, 0.1]) / scale
             own = np.concatenate([_landmarks(column[None])[0, :17], rates, rates[:3] ** 2])
@@ -48,12 +51,12 @@ def _pool(likelihood: Likelihood, x: np.ndarray) -> np.ndarray:
     return np.concatenate(pool, axis=1)
 
 
-def _coefficients(design: np.ndarray, x: np.ndarray, levels: np.ndarray, dice: np.ndarray) -> Any:
+def _coefficients(design: Array, x: Array, levels: Array, dice: Array) -> Array:
     """Coefficients that put a linear predictor at each level: flat, by least squares, or tilted."""
-    size, centre = np.sqrt(np.vecdot(design, design)) + 1e-300, design.mean(axis=1)
-    logs = np.log(np.abs(x) + 0.1 * np.abs(x).mean(axis=1, keepdims=True) + 1e-300)
+    size, centre = np.sqrt(np.vecdot(design, design)) + TINY, design.mean(axis=1)
+    logs = np.log(np.abs(x) + 0.1 * np.abs(x).mean(axis=1, keepdims=True) + TINY)
     targets = np.concatenate([np.ones_like(x[:1]), x, logs])
-    solved = np.linalg.lstsq(design.T / size, targets.T, 1e-15)[0].T / size
+    solved = np.linalg.lstsq(design.T / size, targets.T, 5 * np.finfo(float).eps)[0].T / size
     flat, choice = solved[0], (dice[0, :, 0] * 6).astype(int)
     # The predictor follows nothing, x, log x or -log x. Where it follows nothing, it may tilt.
     shares = np.array([[0, 0], [0, 0], [0, 0], [1, 0], [0, 1], [0, -1]])[choice]
@@ -65,7 +68,7 @@ def _coefficients(design: np.ndarray, x: np.ndarray, levels: np.ndarray, dice: n
     return fitted + shift[:, :, None] * flat + tilt
 
 
-def _inside(values: np.ndarray, box: Box, dice: np.ndarray) -> np.ndarray:
+def _inside(values: Array, box: Box, dice: Array) -> Array:
     """Values made to fit their ranges: as they are, as distances from an end, or as fractions."""
     low, high = box.low[:, None], box.high[:, None]
     from_low = np.isfinite(low) & (np.isinf(high) | (dice[1] < 0.5))
@@ -80,21 +83,53 @@ def _inside(values: np.ndarray, box: Box, dice: np.ndarray) -> np.ndarray:
     return np.where(fits, values, between)
 
 
+def _examples(likelihood: Likelihood) -> Array:
+    """Points that the model is known to allow, and the same with no slope on any covariate.
+
+    Landmarks can all miss a narrow space, such as that of many cut points in order.
+    """
+    model, terms = likelihood.model, likelihood.kernel.predictors
+    points = np.array([[at[name] for name in model.params] for at in model.examples])
+    slopes = [k for predictor in terms for k, column in predictor if not column.is_number]
+    return np.vstack([points, np.where(np.isin(range(points.shape[1]), slopes), 0, points)])
+
+
+def summits(likelihood: Likelihood, box: Box) -> tuple[Array, Array]:
+    """For a lone parameter, the local maxima on a grid through every value, and whose each is."""
+    x = np.atleast_2d(pick(likelihood.sample.x, box.rows)) + np.zeros((len(box), 1))
+    grid = np.sort(np.clip(np.hstack([x, _pool(likelihood, x)]), box.low, box.high), axis=1)
+    grid = np.sort(np.hstack([grid, (grid[:, 1:] + grid[:, :-1]) / 2]), axis=1)
+    heights = likelihood.value(grid.reshape(-1, 1), box.rows.repeat(grid.shape[1]))
+    # Of equal points, count only the first: each stands beside the nearest that differ.
+    new = np.diff(grid, prepend=-np.inf) > 0
+    owners, grid, heights = np.nonzero(new)[0], grid[new], heights[new.ravel()]
+    rises, apart = np.diff(heights), np.diff(owners) > 0
+    tops = (
+        np.r_[True, apart | (rises > 0)] & np.r_[apart | (rises <= 0), True] & (heights > -np.inf)
+    )
+    return grid[tops, None], owners[tops]
+
+
 def guess(
-    likelihood: Likelihood, box: Box, starts: int, trials: int, seed: int = 0, near: Any = None
-) -> tuple[np.ndarray, np.ndarray]:
+    likelihood: Likelihood,
+    box: Box,
+    starts: int,
+    trials: int,
+    seed: int = 0,
+    near: Climbs | None = None,
+) -> tuple[Array, Array]:
     """Starts (B * starts, p) and their heights. Each is the best of its own `trials`, so they vary.
 
-    Given a run to be `near`, most starts keep a random part of its end, and some only shake it.
+    Given a climb to be `near`, most starts keep a random part of its end, and some only shake it.
     """
-    model, n, p = likelihood.model, likelihood.n, box.ends.shape[2]
-    some = likelihood.part(slice(None, None, n // 2000)) if n > 4000 else likelihood
-    x, dice = np.atleast_2d(pick(some.x, box.rows)), _dice(starts * trials, p, int(seed))
+    model, n, p = likelihood.model, likelihood.sample.n, box.ends.shape[2]
+    some = likelihood.part(slice(None, None, n // _ENOUGH)) if n > 2 * _ENOUGH else likelihood
+    x, dice = np.atleast_2d(pick(some.sample.x, box.rows)), _dice(starts * trials, p, int(seed))
     pool = _pool(some, x)
     values = pool[:, (dice[0] * pool.shape[1]).astype(int)]
     if seed:  # off the landmarks, so that a second attempt covers new ground
         values = values * np.exp(4 * (dice[1] - 0.5) * (dice[3] < 0.3))
-    designs = designs_of(model, likelihood.kernel, some.columns)
+    designs = designs_of(model, likelihood.kernel, some.sample)
     for at, design in zip(likelihood.kernel.places, designs, strict=True):
         values[:, :, at] = _coefficients(design, x, values[:, :, at[0]], dice[:, :, at][::-1])
     points = _inside(values, box, dice).reshape(-1, p)
@@ -102,11 +137,16 @@ def guess(
         rolls = _dice(starts, p, seed + 100)
         kept = rolls[0] < np.minimum(rolls[1, :, :1] ** 0.7, rolls[0].max(axis=1, keepdims=True))
         points = np.where(kept.repeat(trials, axis=0), near.theta, points)
-        reach = np.sqrt(near.cov[0].diagonal()) * 200 ** rolls[2, :, :1].repeat(trials, axis=0)
+        reach = near.se[0] * 200 ** rolls[2, :, :1].repeat(trials, axis=0)
         shaken = near.theta + reach * (dice[3] - 0.5)
-        wanted = (np.arange(starts) % 4 == 0).repeat(trials)[:, None] & (near.status == PEAK)
+        wanted = (np.arange(starts) % 4 == 0).repeat(trials)[:, None] & near.peak
         points = np.where(wanted & box.contains(shaken), shaken, points)
-    loglik = likelihood.value(points, box.rows.repeat(starts * trials))
+    owners = np.arange(len(box)).repeat(starts * trials)
+    loglik = likelihood.value(points, box.rows[owners])
+    if (lost := loglik.reshape(len(box), -1).max(axis=1) == -np.inf).any():
+        lost = lost[owners]
+        points[lost] = box[owners[lost]].clip(np.resize(_examples(some), (lost.sum(), p)))
+        loglik[lost] = likelihood.value(points[lost], box.rows[owners[lost]])
     best = np.where(loglik < np.inf, loglik, -np.inf).reshape(-1, trials).argmax(axis=1)
     best += np.arange(0, len(points), trials)
     return points[best], loglik[best]

@@ -4,20 +4,31 @@ from dataclasses import replace
 
 import numpy as np
 
+from ...formula.stable import Array
 from ...formula.typeset import listed, plain
-from ...model.model import NoMLE
-from ...model.sample import named
-from ..compile.bounds import OPEN, WALL
-from ..compile.likelihood import Likelihood
-from ..optimise.climbs import EXCLUDED, INVALID, LEVEL, SPIKE, Runs
-from ..optimise.newton import climb
+from ...model.data import named
+from ...model.model import NoMLE, NoUniqueMLE
+from ..compile.likelihood import COLLINEAR, Likelihood
+from ..compile.matrices import TINY
+from ..optimise.climbs import SAME, SLIGHT, Climbs
+from ..optimise.maximum import Maximum, chosen, tidied
+from ..optimise.runaways import destinations
 from ..optimise.search import search_each
+from ..optimise.verdict import INVALID, LEVEL, SPIKE
+
+_INVOLVED = 1e-7  # a column's part in a collinearity, or its square in a ridge
+_RIDGE = 1e-12  # a scaled eigenvalue of the information that is only rounding error
+_MANY_ROWS = 5000  # past these, the scores' products are quicker than the information and as good
+_BLUNT = 100  # a variance this many times the square of a width that lowers the height
+_NARROW = 1e-6  # the roundness of a valley in which rounding can end a climb
+_DECADES = np.array([1e-4, 1 / 3, 3, 1e4])  # times a distance from an end: far off, and close by
+_PILED_UP = 7  # a log-density, in units of the value itself, that only a collapse gives
 
 
 def check_possible(likelihood: Likelihood) -> None:
     """Raise if no search is worth making: the data are impossible, or the columns collinear."""
-    model, box, x = likelihood.model, likelihood.box, likelihood.x
-    if likelihood.shape.walls and box.empty.any():
+    model, box, x = likelihood.model, likelihood.box, likelihood.sample.x
+    if likelihood.model.irregularities.walls and box.empty.any():
         name = list(model.params)[box.empty[0].argmax()]
         raise ValueError(
             f"No value of {name} in {model.params[name]} puts all the data in the support "
@@ -28,30 +39,33 @@ def check_possible(likelihood: Likelihood) -> None:
     for end, closed in (support.low, support.closed_low), (support.high, support.closed_high):
         if closed and end.is_Rational and not support.integer and (x == float(end)).any():
             _check_finite(likelihood, int(np.argmax(x == float(end))))
-    if likelihood.ill_conditioned:
+    if likelihood.basis is not None:
         _check_rank(likelihood)
 
 
 def _check_finite(likelihood: Likelihood, row: int) -> None:
     """A density can be infinite on an end of its support, as a gamma's can at 0."""
-    model, rng = likelihood.model, np.random.default_rng(0)
-    points = np.column_stack([r.draw(rng, 50, spread=3) for r in model.params.values()])
+    model = likelihood.model
+    points = np.column_stack([model.cloud[name] for name in model.params])
     if np.any(likelihood.part([row]).value(points, edges=True) == np.inf):
         raise NoMLE(
             f"the likelihood is infinite for some values of {listed(model.params)}, because the "
-            f"density is then infinite at {model.variable} = {likelihood.x[row]:g} (row {row}). "
+            f"density is then infinite at {model.variable} = {likelihood.sample.x[row]:g} (row {row}). "
             "Was that value rounded?"
         )
 
 
 def _check_rank(likelihood: Likelihood) -> None:
-    model, x = likelihood.model, likelihood.x
+    model, x = likelihood.model, likelihood.sample.x
     kernel, names = likelihood.kernel, list(model.params)
     uses = [k for terms in kernel.predictors for k, _ in terms] + kernel.direct
     uses += [k for k, symbol in enumerate(model.theta) if symbol in model.support.free_symbols]
     for terms, r in zip(kernel.predictors, likelihood.triangles(), strict=True):
-        _, sizes, axes = np.linalg.svd(r / (np.linalg.norm(r, axis=0) + 1e-300))
-        tied = [terms[j] for j in np.flatnonzero(np.abs(axes[sizes < 1e-13]).sum(axis=0) > 1e-7)]
+        _, sizes, axes = np.linalg.svd(r / (np.linalg.norm(r, axis=0) + TINY))
+        tied = [
+            terms[j]
+            for j in np.flatnonzero(np.abs(axes[sizes < COLLINEAR]).sum(axis=0) > _INVOLVED)
+        ]
         if not tied or any(uses.count(k) > 1 for k, _ in tied):  # another use may identify it
             continue
         columns = ["the constant" if column.is_number else plain(column) for _, column in tied]
@@ -64,86 +78,111 @@ def _check_rank(likelihood: Likelihood) -> None:
                 f"{listed(columns)} are collinear (one is a linear function of the rest), so a "
                 "change in one coefficient can be undone by the others. Leave out one of them."
             )
-        raise NoMLE(f"the data do not identify {listed(names[k] for k, _ in tied)}: {cause}")
+        raise NoUniqueMLE(f"the data do not identify {listed(names[k] for k, _ in tied)}: {cause}")
 
 
-def check_maximum(likelihood: Likelihood, run: Runs, runs: Runs) -> None:
-    """For a best run that is no ordinary peak. Return only if it is a maximum without curvature."""
-    model, status = likelihood.model, run.status[0]
-    if status == INVALID:
-        raise _impossible(likelihood, runs)
-    if status == EXCLUDED:
-        raise NoMLE(_excluded(likelihood, run))
-    if status != SPIKE and (tied := _ridge(likelihood, runs)):
-        raise NoMLE(
+def checked_maximum(likelihood: Likelihood, climbs: Climbs, started: bool) -> Maximum:
+    """The best of a search's climbs if it is a maximum, and otherwise the reason as an error."""
+    if not (top := chosen(likelihood, climbs, started)).peak[0]:
+        _explain(likelihood, top, climbs)
+    others = tidied(likelihood, climbs)
+    top = others if len(climbs) == 1 else tidied(likelihood, top)
+    return Maximum(likelihood, top, others, np.zeros(len(climbs), int))
+
+
+def _explain(likelihood: Likelihood, top: Climbs, climbs: Climbs) -> None:
+    """For a best climb that is no ordinary peak. Return only if it is a blunt maximum."""
+    model, verdict = likelihood.model, top.verdict[0]
+    if verdict == INVALID:
+        raise _impossible(likelihood, climbs)
+    if verdict != SPIKE and (tied := _ridge(likelihood, climbs)):
+        raise NoUniqueMLE(
             f"the model does not identify {listed(tied)}: different values give exactly the same "
             "distribution for these rows, so the likelihood has a level ridge and no single peak. "
             "Fix a parameter, or write the model in terms of the combination that matters."
         )
-    drifts = _drifts(likelihood, run)
-    cause = _cause(likelihood, run, drifts)
-    if drifts and (cause or status == SPIKE or not _out_of_digits(likelihood, run, drifts)):
-        raise NoMLE(_rising(likelihood, run, drifts, cause))
-    at = ", ".join(f"{name} = {value:.4g}" for name, value in named(model, run.theta[0]).items())
+    ends = enumerate(destinations(likelihood, top, likelihood.box)[0])
+    drifts = {k: end for k, end in ends if not np.isnan(end)}
+    drifts = drifts or ({} if verdict == SPIKE else _levelling(likelihood, top))
+    cause = _cause(likelihood, top, drifts)
+    if drifts and (cause or verdict == SPIKE or not _out_of_digits(likelihood, top, drifts)):
+        raise NoMLE(_rising(likelihood, top, drifts, cause))
+    at = ", ".join(f"{name} = {value:.4g}" for name, value in named(model, top.theta[0]).items())
     if drifts:
         raise RuntimeError(
             "The search cannot tell whether there is a maximum. The likelihood was still rising "
             f"steeply near {at}, where rounding error takes over. Are the data almost all equal?"
         )
-    spreads = len(model.params) > 1 and not model.support.integer and likelihood.censored is None
-    if spreads and np.ptp(likelihood.x) == 0:
+    spreads = (
+        len(model.params) > 1 and not model.support.integer and likelihood.sample.censored is None
+    )
+    if spreads and np.ptp(likelihood.sample.x) == 0:
         raise NoMLE(
             f"the likelihood grows without bound as {listed(model.params)} pile the density on "
             f"one point{cause}."
         )
-    if status == SPIKE and (walls := likelihood.shape.oblique):
+    if verdict == SPIKE and (walls := likelihood.model.irregularities.oblique):
         names = [s.name for s in model.theta if any(wall.slack.has(s) for wall in walls)]
         raise NoMLE(
             f"the likelihood grows without bound as {listed(names)} bring an end of the support up "
             f"to a value of {model.variable}, because the density can be infinite at that end."
         )
-    if not (status == LEVEL and _is_blunt_peak(likelihood, run, cause)):
+    if not (verdict == LEVEL and _is_blunt_peak(likelihood, top, cause)):
         raise RuntimeError(
             f"The search did not converge, so there are no estimates to report. It stopped near "
             f"{at}. Give `start` values, or narrow the parameters' ranges."
         )
 
 
-def _profile(likelihood: Likelihood, start: np.ndarray, k: int, values: np.ndarray) -> np.ndarray:
+def _profile(likelihood: Likelihood, start: Array, k: int, values: Array) -> Array:
     box = likelihood.box.repeat(len(values)).holding(k, values)
     return search_each(likelihood.holding([k]), box, start.repeat(len(values), axis=0)).loglik
 
 
-def _is_blunt_peak(likelihood: Likelihood, run: Runs, cause: str) -> bool:
+def _levelling(likelihood: Likelihood, top: Climbs) -> dict[int, float]:
+    """By heights alone, for when rounding has spoilt the derivatives: a positive parameter whose
+    profile is level on one side of the top, and lower on the other."""
+    low, high = likelihood.box.ends[0]
+    for k in np.flatnonzero(np.isfinite(low) & np.isinf(high) & ~top.edge[0]).tolist():
+        values = low[k] + (top.theta[0, k] - low[k]) * _DECADES
+        drops = top.loglik - _profile(likelihood, top.theta, k, values)
+        for side, end in (1, high[k]), (-1, low[k]):
+            behind, _, ahead, _ = drops[::side]
+            if behind > 100 * SLIGHT and abs(ahead) < SLIGHT:
+                return {k: end}
+    return {}
+
+
+def _is_blunt_peak(likelihood: Likelihood, top: Climbs, cause: str) -> bool:
     """Whether the likelihood falls on both sides in its vaguest parameter. Level raises."""
-    model, theta, shape = likelihood.model, run.theta[0], likelihood.shape
-    k = int(np.argmax(run.cov[0].diagonal() / (theta**2 + run.start[0] ** 2 + 1e-300)))
+    model, theta, shape = likelihood.model, top.theta[0], likelihood.model.irregularities
+    k = int(np.argmax(top.cov[0].diagonal() / (theta**2 + top.start[0] ** 2 + TINY)))
     room = np.abs(theta[k] - likelihood.box.soft[0, :, k])
     sides = theta[k] + [-0.3, 0.3] * np.minimum(room, np.abs(theta[k]) + 1)
-    change = _profile(likelihood, run.theta, k, sides).max() - run.loglik[0]
-    if abs(change) <= 1e-6:
+    change = _profile(likelihood, top.theta, k, sides).max() - top.loglik[0]
+    if abs(change) <= SAME:
         cause = cause or ". The model has more freedom than the data can use"
-        raise NoMLE(
+        raise NoUniqueMLE(
             f"these data do not identify {list(model.params)[k]}, and the likelihood stays "
             f"level as it moves{cause}."
         )
     smooth = not (model.moving or shape.bent or shape.oblique)
-    return bool(smooth and change < 0 and run.cov[0, k, k] > 100 * np.ptp(sides) ** 2)
+    return bool(smooth and change < 0 and top.cov[0, k, k] > _BLUNT * np.ptp(sides) ** 2)
 
 
-def _out_of_digits(likelihood: Likelihood, run: Runs, drifts: dict[int, float]) -> bool:
-    """Whether rounding ended a run in a narrow valley. Towards a limit, the gains would shrink."""
+def _out_of_digits(likelihood: Likelihood, top: Climbs, drifts: dict[int, float]) -> bool:
+    """Whether rounding ended a climb in a narrow valley. Towards a limit, gains would shrink."""
     k = next((k for k, end in drifts.items() if np.isinf(end)), None)
-    if k is None or run.roundness[0] > 1e-6:
+    if k is None or top.roundness[0] > _NARROW:
         return False
-    earlier, later = np.diff(_profile(likelihood, run.start, k, run.theta[0, k] / [1e3, 1e2, 10]))
+    earlier, later = np.diff(_profile(likelihood, top.start, k, top.theta[0, k] / [1e3, 1e2, 10]))
     return bool(later > max(0.5, 0.8 * earlier))
 
 
-def _impossible(likelihood: Likelihood, runs: Runs) -> ValueError:
-    model, x, look = likelihood.model, likelihood.x, ""
+def _impossible(likelihood: Likelihood, climbs: Climbs) -> ValueError:
+    model, x, look = likelihood.model, likelihood.sample.x, ""
     for row in (x.argmin(), x.argmax()):
-        if likelihood.part([row]).value(runs.start, edges=True).max() == -np.inf:
+        if likelihood.part([row]).value(climbs.start, edges=True).max() == -np.inf:
             look = f" Look at {model.variable} = {x[row]:g} (row {row})."
     return ValueError(
         f"These data have probability 0 at every value of {listed(model.params)} that was tried."
@@ -151,67 +190,23 @@ def _impossible(likelihood: Likelihood, runs: Runs) -> ValueError:
     )
 
 
-def _excluded(likelihood: Likelihood, run: Runs) -> str:
-    model, box = likelihood.model, likelihood.box
-    open_wall = box.kinds[0] & (OPEN | WALL) == OPEN | WALL
-    on = (np.isclose(run.theta, box.ends[0], 1e-12, 0) & open_wall).any(axis=0)
-    names, which = list(model.params), np.flatnonzero(on if on.any() else run.edge[0])
-    goals = [f"{names[k]} approaches {run.theta[0, k]:g}" for k in which]
-    return (
-        f"the likelihood keeps rising as {listed(goals)}, where an end of the support meets the "
-        f"most extreme value of {model.variable}. There it drops to 0, because {model.support} "
-        "leaves out its end. Close that end with a square bracket to allow the estimate."
-    )
-
-
-def _ridge(likelihood: Likelihood, runs: Runs) -> list[str]:
+def _ridge(likelihood: Likelihood, climbs: Climbs) -> list[str]:
     """The parameters on a ridge, which shows as singular information at every ordinary point."""
-    model, loads = likelihood.model, np.zeros(runs.start.shape[1])
-    uncensored = Likelihood(model, likelihood.columns)
-    points = list(runs.start[runs.status != INVALID][:4, None])
+    model, loads = likelihood.model, np.zeros(climbs.start.shape[1])
+    uncensored = Likelihood(model, replace(likelihood.sample, censored=None))
+    points = list(climbs.start[climbs.verdict != INVALID][:4, None])
     if not model.covariates:
         points.append(np.array([[model.examples[0][name] for name in model.params]], dtype=float))
-    for point in [] if likelihood.shape.jumps else points:
-        large = model.covariates and likelihood.n > 5000
+    for point in [] if likelihood.model.irregularities.jumps else points:
+        large = model.covariates and likelihood.sample.n > _MANY_ROWS
         information = (uncensored.score_products if large else uncensored.information)(point)[0]
         size = np.sqrt(information.diagonal())
         if np.isfinite(information).all() and size.all():
             values, axes = np.linalg.eigh(information / size / size[:, None])
-            if values[0] > 1e-12:
+            if values[0] > _RIDGE:
                 return []
-            loads = np.abs(axes[:, values <= 1e-12]).sum(axis=1)
-    return [name for name, load in zip(model.params, loads, strict=True) if load > 1e-4]
-
-
-def _drifts(likelihood: Likelihood, run: Runs) -> dict[int, float]:
-    """The end that each runaway parameter is heading for."""
-    theta, start, ends = run.theta[0], run.start[0], likelihood.box.ends[0]
-    nearest = np.where(np.abs(theta - ends).argmin(axis=0), ends[1], ends[0])
-    gap, largest = np.abs(theta - nearest), np.abs(likelihood.x).max()
-    # A parameter runs away if it has closed on an end, or grown, by more than the factor `far`.
-    closing = np.where(gap <= 1e-14 * np.abs(theta), np.inf, np.abs(start - nearest) / gap)
-    if spike := run.status[0] == SPIKE:
-        growing, rising, far = np.abs(theta) / max(1, largest), theta > 0, np.full(len(theta), 1e4)
-    else:  # a runaway is then hardly determined, and still on the move
-        scale, se = np.minimum(gap, np.abs(theta)), np.sqrt(run.cov[0].diagonal())
-        if abs(run.roundness[0]) < 1e-10 and np.all(se < scale / 2):
-            return {}  # there may well be a peak here, too narrow for floating point
-        ahead = climb(likelihood, run.theta, likelihood.box, steps=2).theta[0]
-        vague = se > 10 * scale
-        moving = vague & (np.abs(ahead - theta) > 1e-3 * scale)
-        # In a narrow valley rounding stops it sooner, but by then it dwarfs the data.
-        huge = (np.abs(theta) > 50 * largest) & (run.roundness[0] < 1e-8) & (se > scale / 10)
-        growing = np.where(huge, np.inf, np.abs(theta / start))
-        rising = theta > np.where(huge, 0, start)
-        cases = [run.edge[0], moving | huge, vague & ~moving.any(), np.isfinite(gap)]
-        far = np.select(cases, [np.inf, 1, 2, 1e4], np.inf)
-    outwards = np.where(rising, ends[1], ends[0])
-    away = (closing > far) | (growing > far) & np.isinf(outwards)
-    goals = np.where(closing > far, nearest, outwards)
-    finite = away & np.isfinite(goals)
-    if finite.any() and (likelihood.kernel.mixes or spike and not run.edge.any()):
-        away = finite  # what goes to infinity only follows these
-    return {k: goals[k] for k in np.flatnonzero(away).tolist()}
+            loads = np.abs(axes[:, values <= _RIDGE]).sum(axis=1)
+    return [name for name, load in zip(model.params, loads, strict=True) if load**2 > _INVOLVED]
 
 
 def _goals(names: list[str], drifts: dict[int, float]) -> str:
@@ -229,11 +224,11 @@ def _goals(names: list[str], drifts: dict[int, float]) -> str:
     return listed(clauses)
 
 
-def _rising(likelihood: Likelihood, run: Runs, drifts: dict[int, float], cause: str) -> str:
-    model, x = likelihood.model, likelihood.x
+def _rising(likelihood: Likelihood, top: Climbs, drifts: dict[int, float], cause: str) -> str:
+    model, x = likelihood.model, likelihood.sample.x
     goals = _goals(list(model.params), drifts)
-    constant = np.ptp(x) == 0 and run.loglik[0] / len(x) + np.log(abs(x[0])) > 7
-    if not model.support.integer and (run.status[0] == SPIKE or constant):
+    constant = np.ptp(x) == 0 and top.loglik[0] / len(x) + np.log(abs(x[0])) > _PILED_UP
+    if not model.support.integer and (top.verdict[0] == SPIKE or constant):
         spike = ": the density piles up on some of the observations in an ever taller spike"
         return f"the likelihood grows without bound as {goals}{cause or spike}."
     (k, end), *others = drifts.items()
@@ -241,20 +236,25 @@ def _rising(likelihood: Likelihood, run: Runs, drifts: dict[int, float], cause: 
     if others or np.isinf(end) or end not in allowed.ends():
         limit = ": the data are fitted best by the family's limit, which is not itself a member"
         return f"the likelihood keeps rising as {goals}{cause or limit}."
+    if allowed.contains(end):
+        return (
+            f"the likelihood keeps rising as {goals}, where the density is not defined"
+            f"{cause or ': the data are fitted best by its limit there, which is another family'}."
+        )
     cause = cause or ": the data point to a value at or beyond that end"
     text = f"the likelihood keeps rising as {goals}, which {allowed} leaves out{cause}."
-    on_end = np.where(np.arange(len(model.params)) == k, end, run.theta)
-    usable = abs(likelihood.value(on_end, edges=True)[0] - run.loglik[0]) < 1e-3
-    if usable and likelihood.censored is None:
+    on_end = np.where(np.arange(len(model.params)) == k, end, top.theta)
+    usable = abs(likelihood.value(on_end, edges=True)[0] - top.loglik[0]) < 10 * SLIGHT
+    if usable and likelihood.sample.censored is None:
         low, high = np.isfinite(allowed.ends()).tolist()
         closed = replace(allowed, closed_low=low, closed_high=high)
         text += f'\nUse the closed range "{closed}" to allow that estimate.'
     return text
 
 
-def _cause(likelihood: Likelihood, run: Runs, drifts: dict[int, float]) -> str:
+def _cause(likelihood: Likelihood, top: Climbs, drifts: dict[int, float]) -> str:
     """What in the data is to blame, after a colon, or nothing if it is not plain to see."""
-    model, x, censored = likelihood.model, likelihood.x, likelihood.censored
+    model, x, censored = likelihood.model, likelihood.sample.x, likelihood.sample.censored
     name, n = model.variable, len(x)
     if censored is not None and censored.all():
         return f": all {n} values are censored, so no event was seen"
@@ -262,11 +262,11 @@ def _cause(likelihood: Likelihood, run: Runs, drifts: dict[int, float]) -> str:
         return f": the only value of {name} is {x[0]:g}"
     if np.ptp(x) == 0:
         return f": all {n} values of {name} are {x[0]:g}"
-    spike = run.status[0] == SPIKE
-    if model.covariates and spike and not (model.moving or likelihood.kernel.mixes):
+    spike = top.verdict[0] == SPIKE
+    if model.covariates and spike and not (model.moving or likelihood.model.irregularities.mixture):
         return f": the model fits {name} exactly, which leaves no scatter to measure"
     if model.covariates and (model.support.integer or censored is not None):
-        return _separation(likelihood, run, drifts)
+        return _separation(likelihood, top, drifts)
     if not (model.support.integer and np.isinf(list(drifts.values())).any()):
         return ""
     if model.support.high.is_infinite and x.var() <= x.mean():
@@ -279,17 +279,17 @@ def _cause(likelihood: Likelihood, run: Runs, drifts: dict[int, float]) -> str:
     return ""
 
 
-def _separation(likelihood: Likelihood, run: Runs, drifts: dict[int, float]) -> str:
+def _separation(likelihood: Likelihood, top: Climbs, drifts: dict[int, float]) -> str:
     """Rows whose probability has reached 1, and the columns that single them out."""
-    model, n = likelihood.model, likelihood.n
-    rows = [np.ravel(block.each(run.theta, None, 0)[0]) for block in likelihood.blocks]
-    certain = int(np.sum(np.abs(np.concatenate(rows)) < 1e-6))
+    model, n = likelihood.model, likelihood.sample.n
+    rows = [np.ravel(term.each(top.theta)[0]) for term in likelihood.terms]
+    certain = int(np.sum(np.abs(np.concatenate(rows)) < SAME))
     terms = [term for predictor in likelihood.kernel.predictors for term in predictor]
     columns = [plain(column) for k, column in terms if k in drifts and not column.is_number]
     if not certain:
         return ""
     by, kind = listed(columns or model.covariates), "complete" if certain == n else "quasi-complete"
-    outcome = model.variable if likelihood.censored is None else "censoring"
+    outcome = model.variable if likelihood.sample.censored is None else "censoring"
     return (
         f": {outcome} is predicted perfectly by {by} in {certain} of the {n} rows ({kind} "
         "separation), and larger coefficients always predict those rows better still"

@@ -3,8 +3,15 @@
 import html
 import math
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+_NOISE = 1e-7  # of its own error: a value this small is 0
+_WIDTH = 88  # of a line of plain text
 
 
 def number(value: float, unit: float = math.nan, digits: int = 6) -> str:
@@ -12,14 +19,23 @@ def number(value: float, unit: float = math.nan, digits: int = 6) -> str:
     if math.isnan(value):
         return "–"
     if unit > 0 and math.isfinite(value) and math.isfinite(unit):
-        if abs(value) < 1e-7 * unit:
+        if abs(value) < _NOISE * unit:
             return "0"
         digits = min(max(digits, int(math.log10(abs(value) / unit)) + 3), 15)
     return f"{value + 0.0:.{digits}g}"
 
 
+def frame(rows: Mapping, columns: list[str]) -> "DataFrame":
+    """Labelled rows as a DataFrame. pandas is slow to import, so that waits until now."""
+    from pandas import DataFrame
+
+    return DataFrame.from_dict(dict(rows), "index", columns=columns)
+
+
 @dataclass(frozen=True)
 class Table:
+    """Text in rows and columns. The first column labels the rows."""
+
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -40,12 +56,15 @@ class Tabular:
             "  ".join([label.ljust(first), *map(str.rjust, cells, widths)]).rstrip()
             for label, *cells in rows
         ]
-        return "\n".join([table.title, *lines, *(textwrap.fill(note, 88) for note in table.notes)])
+        return "\n".join(
+            [table.title, *lines, *(textwrap.fill(note, _WIDTH) for note in table.notes)]
+        )
 
     def _repr_html_(self) -> str:
         """No colours, so it suits any theme; inline styles, which an untrusted notebook keeps."""
 
         def row(cells: Sequence[str], tag: str, scope: str) -> str:
+            """One row."""
             label, *rest = map(html.escape, cells)
             right = "".join(f'<{tag} style="text-align: right">{cell}</{tag}>' for cell in rest)
             return f'<tr><th scope="{scope}" style="text-align: left">{label}</th>{right}</tr>'
@@ -63,15 +82,37 @@ class Tabular:
 
 
 class Interval(tuple[float, ...]):
-    """(low, high), with a note if its level cannot be taken at face value."""
+    """(low, high).
+
+    Attributes:
+        note: Why its level cannot be taken at face value, if it cannot.
+        pieces: The intervals that the confidence set is made of, of which there is mostly one.
+    """
 
     note: str
+    pieces: list[tuple[float, ...]]
 
-    def __new__(cls, ends: Iterable[float], note: str = "") -> "Interval":
+    def __new__(cls, ends: Iterable[float], note: str = "", pieces: Sequence = ()) -> "Interval":
         self = super().__new__(cls, map(float, ends))
-        self.note = note
+        self.note, self.pieces = note, [tuple(map(float, piece)) for piece in pieces or [self]]
         return self
 
+    @property
+    def parts(self) -> str:
+        """The pieces, in words."""
+        pieces = " and ".join(map(_pair, self.pieces))
+        return f"a confidence set in {len(self.pieces)} pieces: {pieces}"
+
+    @property
+    def remarks(self) -> list[str]:
+        """The sentences that go under it."""
+        return [f"The interval holds {self.parts}."] * (len(self.pieces) > 1) + [self.note] * bool(
+            self.note
+        )
+
     def __repr__(self) -> str:
-        ends = ", ".join("nan" if math.isnan(v) else number(v, self[1] - self[0]) for v in self)
-        return f"({ends})\n{textwrap.fill(self.note, 88)}".rstrip()
+        return "\n".join([_pair(self), *(textwrap.fill(text, _WIDTH) for text in self.remarks)])
+
+
+def _pair(ends: Sequence[float]) -> str:
+    return f"({', '.join('nan' if math.isnan(v) else number(v, ends[1] - ends[0]) for v in ends)})"

@@ -1,33 +1,51 @@
 """Plain sentences on whatever the reader of a fit must know."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import product
 
 import numpy as np
 
-from ...formula.evaluating import compute
+from ...formula.stable import Array
 from ...formula.typeset import listed
-from ...model.sample import named
 from ..compile.bounds import WALL
 from ..compile.likelihood import Likelihood
-from ..optimise.climbs import PEAK, SPIKE, Runs, peaks
+from ..optimise.climbs import SAME
+from ..optimise.maximum import Maximum
+from ..optimise.nulls import row_at
+from ..optimise.verdict import SPIKE
+
+METHODS = {"lr": "Likelihood ratio", "wald": "Wald", "score": "Score"}
+_COLLAPSED = 1e-20, 1e-30  # scales at which a spike on one value outweighs all the others
+_AT_THE_WALL, _ANY_HEIGHT = 1e-200, 100  # a value's distance from a threshold, and what it gains
 
 
-def irregular(likelihood: Likelihood) -> set[str]:
-    """The parameters that place a jump in the density. Normal and χ² theory fail for them."""
-    model, shape = likelihood.model, likelihood.shape
-    sheer = [wall for wall in shape.walls if wall.side and not wall.steep]
-    moved = {symbol for wall in sheer for symbol in wall.slack.free_symbols}
-    moved |= {model.theta[k] for k in shape.bent if shape.jumps}
-    return {symbol.name for symbol in model.theta if symbol in moved}
+def caveat(maximum: Maximum, used: Sequence[int], method: str, what: str) -> str:
+    """Why the level or p-value for these parameters is not what it seems, if it is not."""
+    model, se = maximum.likelihood.model, maximum.se[0]
+    names, irregular = list(model.params), model.irregularities
+    jumpy = [names[k] for k in used if k in irregular.jumpy or k in irregular.integers]
+    missing = [names[k] for k in used if np.isnan(se[k])]
+    if missing and (method == "wald" or jumpy and method == "score"):
+        return f"There is no {METHODS[method]} result, as {missing[0]} has no standard error."
+    if jumpy or missing and method != "score":
+        blamed = listed(missing or jumpy)
+        return f"The {what} is only nominal: χ² theory does not hold for {blamed} here."
+    return ""
 
 
-def notes_on(likelihood: Likelihood, run: Runs, runs: Runs, se: np.ndarray) -> Iterator[str]:
-    model, box, theta = likelihood.model, likelihood.box, run.theta[0]
+@np.errstate(all="ignore")
+def notes_on(maximum: Maximum) -> list[str]:
+    """All that is unusual about one fit."""
+    return list(dict.fromkeys([*_on_estimates(maximum), *_on_the_peak(maximum)]))
+
+
+def _on_estimates(maximum: Maximum) -> Iterator[str]:
+    likelihood, top, se = maximum.likelihood, maximum.top, maximum.se[0]
+    model, box, theta = likelihood.model, likelihood.box, top.theta[0]
     nominal = "It has no standard error, and the level of its profile interval is only nominal."
     kinked = []
     for k, (name, allowed) in enumerate(model.params.items()):
-        at, half = f"{name} = {theta[k]:.6g}", run.flat[0, k]
+        at, half = f"{name} = {theta[k]:.6g}", top.flat[0, k]
         on_wall = np.any((theta[k] == box.ends[0, :, k]) & (box.kinds[0, :, k] & WALL > 0))
         if half > 0:
             yield (
@@ -36,85 +54,86 @@ def notes_on(likelihood: Likelihood, run: Runs, runs: Runs, se: np.ndarray) -> I
             )
         elif np.isnan(half):
             yield "The maximum is not unique: some values next to these are just as likely."
-        if not run.edge[0, k] and not np.isnan(se[k]) or run.status[0] != PEAK:
+        if not top.edge[0, k] and not np.isnan(se[k]) or not top.peak[0]:
             continue
-        if theta[k] in allowed.ends():
+        if not top.edge[0, k] and model.irregularities.integers:
+            yield (
+                f"The estimate of {name} depends on an integer that the data leave in doubt, so it "
+                "has no standard error. Its profile interval allows for that."
+            )
+        elif theta[k] in allowed.ends():
             yield f"{at} is on the edge of its range {allowed}. {nominal}"
-        elif k in likelihood.shape.bent and not np.isnan(se[k]):
+        elif k in model.irregularities.bent and not np.isnan(se[k]):
             kinked.append(name)
-        elif on_wall or name in irregular(likelihood) and not allowed.integer:
+        elif on_wall or k in model.irregularities.jumpy and not allowed.integer:
             yield f"{at} is set by where the support ends or the density jumps. {nominal}"
         elif allowed.integer:
             yield f"{name} is an integer, so the likelihood has no curvature in it. {nominal}"
         else:
             yield f"{at} is on the edge of the values that keep the density valid. {nominal}"
     if kinked:
-        source = "expected information" if likelihood.censored is None else "variance of the score"
+        source = (
+            "expected information"
+            if likelihood.sample.censored is None
+            else "variance of the score"
+        )
         yield (
             f"The log-likelihood has a kink in {listed(kinked)}, and no second derivative there. "
             f"The standard errors come from the {source}."
         )
-    if run.status[0] != PEAK:
+
+
+def _on_the_peak(maximum: Maximum) -> Iterator[str]:
+    likelihood, top, others = maximum.likelihood, maximum.top, maximum.others
+    model, irregular, theta = likelihood.model, likelihood.model.irregularities, top.theta[0]
+    if not top.peak[0]:
         yield "The peak has no curvature in one direction, so there are no standard errors."
-    if model.moving and _ends_abruptly(likelihood, theta) and not irregular(likelihood):
+    if model.moving and not irregular.jumpy and irregular.abrupt(row_at(likelihood, theta)):
         yield (
             "The support moves with the parameters, and the density does not fade fast enough at "
             "its end for large-sample theory. Standard errors, intervals and p-values are rough."
         )
-    spiky = model.moving and ((runs.status == SPIKE).any() or _spikes_at_wall(likelihood))
-    if spiky or likelihood.kernel.mixes and _spikes(likelihood, theta):
+    spikes = others.loglik[others.verdict == SPIKE]
+    spiky = model.moving and (np.any(spikes > top.loglik) or _spikes_at_wall(likelihood))
+    if spiky or irregular.mixture and _spikes(likelihood, theta):
         yield (
             "The likelihood is unbounded: it has an infinite spike where the density collapses "
             "onto one observation. This is the highest regular peak that was found."
         )
-    heights = run.loglik if likelihood.shape.bent else peaks(runs).loglik
-    if np.sum(heights > run.loglik[0] - 1e-6) > 1:
+    heights = top.loglik if irregular.bent else others.peaks().loglik
+    if (
+        np.sum(heights > top.loglik[0] - SAME) > 1
+        and not irregular.periods.keys() - irregular.circles.keys()
+    ):
         yield "The maximum is not unique: another peak is as high, as when labels are swapped."
-    if np.any(heights < run.loglik[0] - 1e-6):
+    if np.any(heights < top.loglik[0] - SAME):
         yield (
-            "The likelihood has several local maxima. This is the highest that was found, and the "
-            "intervals describe it alone."
+            "The likelihood has several local maxima. This is the highest that was found. Profile "
+            "intervals take in any other that is nearly as high, but standard errors do not."
         )
-
-
-def _ends_abruptly(likelihood: Likelihood, theta: np.ndarray) -> bool:
-    """Whether the density vanishes no faster than linearly at a moving end (Smith 1985)."""
-    model = likelihood.model
-    at = {name: column[0] for name, column in likelihood.columns.items()}
-    at |= named(model, theta) | model.known
-    for wall in likelihood.shape.walls:
-        if wall.side and not model.support.integer:
-            slack = compute(wall.slack, at)
-            x = at[model.variable] + wall.side * slack * (1 - np.array([1e-4, 1e-5]))
-            far, near = compute(model.logpdf, at | {model.variable: x}) + np.zeros(2)
-            if far - near < 1.001 * np.log(10):
-                return True
-    return False
 
 
 def _spikes_at_wall(likelihood: Likelihood) -> bool:
     """Whether a threshold beside an observation can give it any height, at little cost."""
-    model, rng = likelihood.model, np.random.default_rng(0)
-    for wall in likelihood.shape.walls:
+    model = likelihood.model
+    for wall in model.irregularities.walls:
         if wall.steep and wall.line and not model.covariates:
-            at = {name: allowed.draw(rng, 300, spread=8) for name, allowed in model.params.items()}
-            at |= {**model.known, model.theta[wall.line.k].name: 0}
-            x = -wall.side * np.array([[1e-200], [1]])
-            heights = compute(model.logpdf, at | {model.variable: x})
-            if np.any(heights.sum(axis=0) > 100):
+            at = model.cloud | {model.theta[wall.line.k].name: 0}
+            heights = model.at(at).logpdf(-wall.side * np.array([[_AT_THE_WALL], [1]]))
+            if np.any(heights.sum(axis=0) > _ANY_HEIGHT):
                 return True
     return False
 
 
-def _spikes(likelihood: Likelihood, theta: np.ndarray) -> bool:
+def _spikes(likelihood: Likelihood, theta: Array) -> bool:
     """Whether shrinking one parameter, with another on an observation, raises it without bound."""
-    low, x = likelihood.box.low[0], likelihood.x
+    low, x = likelihood.box.low[0], likelihood.sample.x
     pairs = [(j, k) for j, k in product(np.flatnonzero(low == 0), range(len(theta))) if j != k]
     if not pairs or likelihood.model.support.integer:
         return False
     points = np.tile(theta, (len(pairs), 2, 1))
     for point, (j, k) in zip(points, pairs, strict=True):
-        point[:, k], point[:, j] = x[0], [1e-20, 1e-30]
+        point[:, k], point[:, j] = x[0], _COLLAPSED
     ends = likelihood.part([0, x.argmin(), x.argmax()])
     heights = ends.value(points.reshape(-1, len(theta))).reshape(-1, 2)
     return bool(np.any(heights[:, 1] > heights[:, 0] + 1))

@@ -6,8 +6,8 @@ import numpy as np
 import sympy as sp
 
 from ...formula.typeset import plain
+from ...model.data import read_data
 from ...model.model import Model, NoMLE, NoUniqueMLE
-from ...model.sample import read_data
 from .maximum import maximum
 from .spot_checks import AGREEMENT, ROUNDING, Trials, trials
 from .statistics import Statistic

@@ -11,9 +11,8 @@ import sympy as sp
 from ...formula.arrangement import factors_of
 from ...formula.evaluating import Values, compute
 from ...formula.notation import ONE, ZERO
+from ...formula.stable import Array
 from ...model.model import Model
-from ...model.normalisation import guesses
-from ...model.quadrature import Quadrature, quadrature
 from .integration import NoClosedForm, expected_value
 from .simplifying import added, by_size, difference, expanded, factored, tidy
 from .spot_checks import AGREEMENT, ROUNDING, Trials, groups, trials
@@ -46,19 +45,20 @@ class Expectations:
         self._scores = {theta: derivative(log_density(model), theta) for theta in regular}
         self.of = cache(self._checked)
         self._integral = cache(self._integrate)
-        self._quadrature = cache(lambda at: quadrature(model, dict(at)))
+        self._rule = cache(lambda at: model.at(dict(at)).rule)
 
-    def distributions(self, needs: tuple[sp.Expr, ...] = ()) -> Iterator[tuple[Values, Quadrature]]:
-        """A few parameter values, well inside `needs`, and the distribution at each."""
+    def distributions(self, needs: tuple[sp.Expr, ...] = ()) -> Iterator[tuple[Values, Array]]:
+        """A few parameter values, well inside `needs`, with the nodes at each and their weights."""
         model = self.model
-        more = guesses(model, 200, str(model.covariate_range))
+        more = model.guesses(200, model.covariate_range)
         for at in islice(
             (at for group in (model.examples, more) for at in group if self._suits(at, needs)),
             POINTS,
         ):
-            rule = self._quadrature(tuple(at.items()))
-            if abs(rule.weight.sum() - 1) < MASS:
-                yield {**at, model.variable: rule.x}, rule
+            rule = self._rule(tuple(at.items()))
+            weight = np.exp(rule.log_mass)
+            if abs(weight.sum() - 1) < MASS:
+                yield {**at, model.variable: rule.x[weight > 0]}, weight[weight > 0]
 
     def _suits(self, at: Values, needs: tuple[sp.Expr, ...]) -> bool:
         return self.model.allows(at) and all(
@@ -68,17 +68,15 @@ class Expectations:
     def agrees(self, term: sp.Expr, found: Expected) -> bool:
         """Whether numerical integration confirms that E[term] is as found."""
         verdicts = []
-        for at, rule in self.distributions(found.needs):
-            shares = rule.weight * np.nan_to_num(Trials(self.model, at)(term), posinf=0, neginf=0)
+        for at, weight in self.distributions(found.needs):
+            shares = weight * np.nan_to_num(Trials(self.model, at)(term), posinf=0, neginf=0)
             scale = np.abs(shares).sum()
-            if np.abs(shares[rule.weight < TAIL]).sum() <= AGREEMENT * scale:  # no tail was cut off
+            if np.abs(shares[weight < TAIL]).sum() <= AGREEMENT * scale:  # no tail was cut off
                 close = (
                     abs(shares.sum() - Trials(self.model, at)(found.value))
                     <= CLOSE * scale + ROUNDING
                 )
-                if (
-                    close or abs(rule.weight.sum() - 1) < EXACT_MASS
-                ):  # or mass at an end may be to blame
+                if close or abs(weight.sum() - 1) < EXACT_MASS:  # or mass at an end may be to blame
                     verdicts.append(close)
             if len(verdicts) == VERDICTS:
                 break

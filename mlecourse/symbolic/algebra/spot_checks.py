@@ -9,7 +9,8 @@ import numpy as np
 import sympy as sp
 
 from ...formula.arrangement import powers_of
-from ...formula.evaluating import Values, compute, ranked
+from ...formula.evaluating import Values, compute
+from ...formula.functions import ranked
 from ...formula.notation import ONE, ZERO
 from ...model.model import Model
 from ...model.ranges import read_range

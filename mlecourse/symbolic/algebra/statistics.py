@@ -8,7 +8,7 @@ from typing import NamedTuple
 import sympy as sp
 
 from ...formula.arrangement import factors_of, terms_of
-from ...formula.evaluating import UFUNCS
+from ...formula.functions import FUNCTIONS, Function
 from ...formula.notation import ONE, ZERO, n
 from ...model.model import Model
 from ...model.ranges import Range
@@ -40,7 +40,7 @@ class Indicator(sp.Function):
         return ZERO  # everywhere but at the jump
 
 
-UFUNCS[Indicator] = lambda holds: 1.0 * holds
+FUNCTIONS[Indicator] = Function(lambda holds: 1.0 * holds)
 
 
 class Statistic(sp.Dummy):

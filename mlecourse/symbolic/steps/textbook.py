@@ -4,6 +4,7 @@ import sympy as sp
 
 from ...formula.typeset import latex, plain
 from ..algebra.simplifying import oriented
+from ..page.layout import flowing
 
 
 class textbook:  # named as a function, since that is how it is used
@@ -20,7 +21,7 @@ class textbook:  # named as a function, since that is how it is used
         return ",   ".join(map(plain, self.formulas))
 
     def _repr_markdown_(self) -> str:
-        return "$$\n" + r", \qquad ".join(map(latex, self.formulas)) + "\n$$"
+        return flowing("$$\n" + r", \qquad ".join(map(latex, self.formulas)) + "\n$$")
 
 
 def _signed(formula: sp.Basic) -> sp.Basic:

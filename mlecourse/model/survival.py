@@ -6,12 +6,17 @@ from functools import lru_cache
 import numpy as np
 import sympy as sp
 
-from ...formula.evaluating import compute
-from ...model.model import Model
-from ...model.quadrature import quadrature
+from ..formula.evaluating import compute
+from .model import Model
+
+_TAILS = np.array([[0.8], [0.5], [0.1]])
+_NEAR = 1e-3  # a guess must match the tabled tails this well,
+_STEP = 1e-6  # and, over a step that is this share of their spacing,
+_EXACT = 1e-6  # fall at the rate f(x) to this precision
 
 
 @lru_cache(maxsize=256)
+@np.errstate(all="ignore")
 def log_survival(model: Model) -> sp.Expr | None:
     """log P(X > x) as a formula, or None if it must be integrated numerically.
 
@@ -20,14 +25,17 @@ def log_survival(model: Model) -> sp.Expr | None:
     """
     if model.support.integer:
         return None
-    checks = [(at, quadrature(model, at).quantile([0.2, 0.5, 0.9])) for at in model.examples]
-    low = model.support.low
+    found = model.at({name: [at[name] for at in model.examples] for name in model.examples[0]})
+    x, low = found.quantile(1 - _TAILS), model.support.low
+    density, h = np.exp(found.logpdf(x)), _STEP * np.diff(x, axis=0).min(axis=0)
     for piece in _pieces(model):
         forms = [piece, piece / 2, 1 - piece]
         if low.is_finite:
             forms.append(piece / piece.subs(model.x, low))
         for form in forms:
-            if all(_is_survival(model, form, {**model.known, **at}, x) for at, x in checks):
+            before, after = (compute(form, found.values | {model.variable: x + d}) for d in (-h, h))
+            falls = np.allclose((before - after) / (2 * h), density, _EXACT, 0)
+            if falls and np.allclose(before, _TAILS, 0, _NEAR):
                 below = model.x <= low if low.has(*model.theta) else False
                 return sp.Piecewise((0, below), (model.log(form), True))
     return None
@@ -35,21 +43,14 @@ def log_survival(model: Model) -> sp.Expr | None:
 
 def _pieces(model: Model) -> Iterator[sp.Expr]:
     """Functions of x whose derivatives look like the density."""
+    hazards = []  # cumulative ones, which add when risks compete
     for term in sp.Add.make_args(model.logpdf):
         factor, varying = term.as_independent(model.x, as_Add=False)
         if isinstance(varying, sp.log):
             yield varying.args[0] ** (factor + 1)
         elif term.has(model.x):
+            hazards.append(term)
             yield sp.exp(term)
             if varying.is_Pow and varying.exp == 2:
                 yield from (sp.erfc(side * sp.sqrt(-factor) * varying.base) for side in (1, -1))
-
-
-def _is_survival(model: Model, form: sp.Expr, at: dict[str, float], x: np.ndarray) -> bool:
-    """Whether it is about right at three quantiles, and falls there at exactly the rate f(x)."""
-    h = 1e-6 * np.diff(x).min()
-    before, after = compute(form, {**at, model.variable: x + [[-h], [h]]}) + np.zeros((2, 3))
-    density = np.exp(compute(model.logpdf, {**at, model.variable: x}))
-    with np.errstate(all="ignore"):
-        rate = (before - after) / (2 * h)
-    return np.allclose(before, [0.8, 0.5, 0.1], 0, 0.01) and np.allclose(rate, density, 1e-6, 0)
+    yield sp.exp(sp.Add(*hazards))

@@ -1,27 +1,29 @@
 """Carries a SymPy formula into a graph, choosing the forms that are safe in floating point."""
 
-from collections.abc import Mapping
-from functools import reduce
-from typing import Any
+from collections.abc import Callable, Mapping
+from functools import cache, lru_cache, reduce
 
 import numpy as np
 import sympy as sp
 from scipy import special
 
-from ...formula.evaluating import UFUNCS
-from ...model.model import Model
-from . import functions as fn
-from .graph import Graph, Node
+from ..formula import stable
+from ..formula.evaluating import Values
+from ..formula.functions import in_floats
+from ..formula.graph import Graph, Node, program
+from ..formula.stable import Array
+from .declaration import Declaration
 
 Terms = tuple[tuple[int, sp.Expr], ...]  # a linear predictor: (parameter's position, its column)
 
-_BESSEL = {sp.besseli: (fn.log_besseli, 1), sp.besselk: (fn.log_besselk, -1)}
+_BESSEL = {sp.besseli: (stable.log_besseli, 1), sp.besselk: (stable.log_besselk, -1)}
 
 
 def with_branches(expr: sp.Expr) -> sp.Expr:
     """The same formula, with every corner and jump written as a Piecewise."""
 
     def branches(f: sp.Expr) -> sp.Expr:
+        """One corner or jump."""
         u = f.args[0]
         if isinstance(f, sp.Max | sp.Min):
             v = f.func(*f.args[1:])
@@ -42,7 +44,9 @@ class Translation:
     respect to that, so a regression's Hessian is X'WX however many columns it has.
     """
 
-    def __init__(self, model: Model, graph: Graph, predictors: dict[Terms, Node] | None) -> None:
+    def __init__(
+        self, model: Declaration, graph: Graph, predictors: dict[Terms, Node] | None
+    ) -> None:
         self.model, self.graph, self.predictors = model, graph, predictors
         self.nodes: dict[sp.Basic, Node] = {}
         for name, symbol in model.symbols.items():
@@ -52,7 +56,7 @@ class Translation:
                 moving = name in model.params
                 self.nodes[symbol] = graph.input(f":{name}", not moving, moving)
 
-    def given(self, fixed: Mapping[sp.Basic, Any]) -> "Translation":
+    def given(self, fixed: Mapping[sp.Basic, Node | float]) -> "Translation":
         """A translation in which some symbols or conditions stand for something else."""
         other = Translation(self.model, self.graph, self.predictors)
         other.nodes |= {expr: self.graph.node(value) for expr, value in fixed.items()}
@@ -63,7 +67,7 @@ class Translation:
             self.nodes[expr] = self.graph.node(self._translate(expr))
         return self.nodes[expr]
 
-    def _translate(self, expr: sp.Basic) -> Any:
+    def _translate(self, expr: sp.Basic) -> Node | float:
         if expr.is_Atom and expr.is_Boolean:
             return bool(expr)
         if expr.is_Atom:
@@ -94,16 +98,16 @@ class Translation:
         if isinstance(expr, sp.log):
             return self._log(expr.args[0])
         if isinstance(expr, sp.loggamma):
-            return self(expr.args[0]).then(fn.log_gamma)
-        if expr.func not in UFUNCS:
-            raise ValueError(f"Cannot compute {expr.func.__name__} numerically.")
-        return self.graph.apply(UFUNCS[expr.func], *map(self, expr.args))
+            return self(expr.args[0]).then(stable.log_gamma)
+        return self.graph.apply(in_floats(expr), *map(self, expr.args))
 
     def _terms(self, expr: sp.Add) -> list[Node]:
         """The terms of a sum, with those of each linear predictor made into one."""
         model, left, nodes = self.model, list(expr.args), []
+        if not model.covariates or (predictors := self.predictors) is None:
+            return list(map(self, left))
         groups: dict[sp.Expr, list[tuple[int, sp.Expr, sp.Expr]]] = {}
-        for term in left if model.covariates and self.predictors is not None else []:
+        for term in left:
             column, rest = term.as_independent(model.x, *model.theta, as_Add=False)
             for k, symbol in enumerate(model.theta):
                 if symbol in sp.Mul.make_args(rest) and not (rest / symbol).has(symbol):
@@ -121,24 +125,19 @@ class Translation:
             common = number * sp.Mul(*(f for f in shared if not f.is_number))
             terms = tuple((k, columns[k] / common) for k in sorted(columns))
             if any(s.name in model.covariates for _, c in terms for s in c.free_symbols):
-                nodes.append(self._predictor(terms) * self(common) * self(factor))
+                predictors.setdefault(terms, self.graph.input(f"eta{len(predictors)}", True, True))
+                nodes.append(predictors[terms] * self(common) * self(factor))
                 left = [term for term in left if term not in [entry[2] for entry in group]]
         return [*nodes, *map(self, left)]
-
-    def _predictor(self, terms: Terms) -> Node:
-        known: Any = self.predictors
-        if terms not in known:
-            known[terms] = self.graph.input(f"eta{len(known)}", True, True)
-        return known[terms]
 
     def _log(self, expr: sp.Expr) -> Node:
         """log(expr), without forming a number that overflows or a difference that cancels."""
         if not self(expr).moving and not expr.has(sp.gamma, sp.factorial, sp.binomial, sp.exp):
-            return self(expr).then(fn.log_datum)
+            return self(expr).then(stable.log_datum)
         if isinstance(expr, sp.exp):
             return self(expr.args[0])
         if isinstance(expr, sp.gamma | sp.factorial):
-            return (self(expr.args[0]) + isinstance(expr, sp.factorial)).then(fn.log_gamma)
+            return (self(expr.args[0]) + isinstance(expr, sp.factorial)).then(stable.log_gamma)
         if expr.func in _BESSEL:
             (scaled, sign), (order, z) = _BESSEL[expr.func], expr.args
             z = self(z) if self.model.sign(z) == 1 else self(z).then(np.abs)  # I₀ is even
@@ -153,28 +152,72 @@ class Translation:
 
     def _log_of_sum(self, expr: sp.Add) -> Node | None:
         constant, rest = expr.as_coeff_Add()
+        if (normal := self._log_normal(constant, rest)) is not None:
+            return normal
         if constant > 0:  # log(c + rest) = log c + log(1 + u)
             u, scale = rest / constant, float(sp.log(constant))
-            sign, size = (-1, -u) if u.could_extract_minus_sign() else (1, u)
-            if sign < 0 and isinstance(2 * size, sp.erfc):  # SymPy writes erfc(-z) as 2 - erfc(z)
-                return (self((2 * size).args[0]) * np.sqrt(2)).then(special.log_ndtr) + scale
-            if isinstance(size, sp.erf):
-                z = self(size.args[0]) * (sign * np.sqrt(2))
-                return z.then(special.log_ndtr) + (scale + np.log(2))
-            if _is_steep(size) and not size.is_Add and self.model.sign(size) == 1:
-                return self._log(size).then(fn.softplus if sign > 0 else fn.log_complement) + scale
-            if not (_is_steep(u) and u.is_Add):
+            if not is_steep(u):
                 return self(u).then(np.log1p) + scale
-        if not _is_steep(expr):
+            if not u.is_Add and self.model.sign(u) == 1:
+                return self._log(u).then(stable.softplus) + scale
+        if not is_steep(expr):
             return None
-        weights = {term: weight_of(self.model, term) for term in expr.args}
-        if all(self.model.sign(term / w) == 1 for term, w in weights.items()):
-            logs = [self._log(term / w) + self(w).then(np.log) for term, w in weights.items()]
-            return reduce(lambda a, b: a.then(fn.log_sum, b), logs)
-        return None
+        logs: dict[int | None, list[Node]] = {1: [], -1: []}
+        for term in expr.args:
+            weight = weight_of(self.model, term)
+            if not (sign := self.model.sign(term / weight)):
+                return None
+            logs[sign].append(self._log(sign * term / weight) + self(weight).then(np.log))
+        if not logs[1] or len(logs[-1]) > 1:
+            return None
+        added = reduce(lambda a, b: a.then(stable.log_sum, b), logs[1])
+        return added + (logs[-1][0] - added).then(stable.log_complement) if logs[-1] else added
+
+    def _log_normal(self, constant: sp.Expr, rest: sp.Expr) -> Node | None:
+        """The logarithm of c Φ(a) or c (Φ(a) - Φ(b)), however it is written with erf and erfc."""
+        parts = []  # as multiples of Φ(z)
+        for term in sp.Add.make_args(rest):
+            times, f = term.as_coeff_Mul()
+            if not isinstance(f, sp.erf | sp.erfc):
+                return None
+            z = self(f.args[0]) * (np.sqrt(2) if isinstance(f, sp.erf) else -np.sqrt(2))
+            constant -= times * isinstance(f, sp.erf)
+            if times < 0:  # -Φ(z) = Φ(-z) - 1
+                constant, times, z = constant + 2 * times, -times, -z
+            parts.append((2 * times, z))
+        (times, a), *others = parts
+        if not others and constant == 0:
+            return a.then(special.log_ndtr) + np.log(float(times))
+        if len(others) != 1 or not others[0][0] == times == -constant:
+            return None
+        b = others[0][1]  # Φ(a) + Φ(b) - 1 is Φ(a) - Φ(-b), or Φ(b) - Φ(-a): take the lower tail
+        lower = a.then(np.less, b)
+        near = lower.then(np.where, a, b).then(special.log_ndtr)
+        far = lower.then(np.where, -b, -a).then(special.log_ndtr)
+        return near + (far - near).then(stable.log_complement) + np.log(float(times))
 
 
-def weight_of(model: Model, term: sp.Expr) -> sp.Expr:
+@lru_cache(maxsize=512)
+def compiled(model: Declaration, log: sp.Expr) -> Callable[[Values], Array]:
+    """A log-density as a function of values by name: `compute`, but safer and ten times faster."""
+    graph, names = Graph(), [model.variable, *model.covariates, *model.params]
+    node = Translation(model, graph, None)
+    inputs = [node(model.symbols[name]) for name in names]
+    run = cache(lambda careful: program(inputs, [node(log)], careful))
+
+    @np.errstate(all="ignore")
+    def evaluate(values: Values) -> Array:
+        """The value at each x, and NaN where it is undefined."""
+        given = [np.asarray(values[name], float) for name in names]
+        (found,) = run(False)(*given)
+        if model.support.integer and np.isnan(found).any():  # 0 * log 0, at an edge such as p = 1
+            (found,) = run(True)(*given)
+        return found + np.zeros(given[0].shape)
+
+    return evaluate
+
+
+def weight_of(model: Declaration, term: sp.Expr) -> sp.Expr:
     """The factor 1 - p - q of a mixture's last component, which must not be negative; else 1."""
     for factor in sp.Mul.make_args(term):
         constant, rest = factor.as_coeff_Add()
@@ -184,7 +227,7 @@ def weight_of(model: Model, term: sp.Expr) -> sp.Expr:
     return sp.S.One
 
 
-def _is_steep(expr: sp.Expr) -> bool:
+def is_steep(expr: sp.Expr) -> bool:
     """Whether a formula can overflow or underflow at ordinary values."""
     powers = any(not power.exp.is_number for power in expr.atoms(sp.Pow))
     return powers or expr.has(sp.exp, sp.gamma, sp.factorial)

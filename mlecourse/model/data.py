@@ -1,0 +1,264 @@
+"""Turns data and parameter values as users hold them into checked floats."""
+
+import numbers
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from typing import Any, TypeAlias
+
+import numpy as np
+import sympy as sp
+
+from ..formula.evaluating import Values
+from ..formula.stable import Array
+from .model import Model
+from .ranges import Range
+from .sample import Sample
+
+Data: TypeAlias = Any  # a list, array, Series, dict or DataFrame: whatever a user holds
+
+# Data are copied, so that editing them later cannot change a fit. Past this, memory matters more.
+_MAX_COPIED = 50_000_000
+_SHOWN = 5  # bad rows that a message lists
+
+
+def read_sample(model: Model, data: Data, censored: Data = None) -> Sample:
+    """The checked data, with the rows that are censored."""
+    columns = read_data(model, data, censored)
+    return Sample(model.variable, columns, _censored(censored, data, columns[model.variable]))
+
+
+def read_data(model: Model, data: Data, censored: Data = None) -> dict[str, Array]:
+    """The model's columns as read-only copies. A fault is reported with the rows that have it.
+
+    A `censored` value may lie on an open lower end of the support: survival beyond time 0.
+    """
+    names = [model.variable, *model.covariates]
+    if not _is_table(data):
+        if model.covariates:
+            raise ValueError(f"Give a DataFrame or a dict with the columns {', '.join(names)}.")
+        data = {model.variable: data}
+    columns = _columns(data, names)
+    x = columns[model.variable]
+    if (outside := _outside(model, x, columns)) is not None:
+        if (flags := _censored(censored, data, x)) is not None:
+            outside &= ~(flags & (x == _fixed_support(model).ends({**model.known, **columns})[0]))
+        problem = f"{model.variable} is outside the support {model.support}"
+        _refuse(outside, data[model.variable], problem)
+    return columns
+
+
+def _censored(censored: Data, data: Data, x: Array) -> Array | None:
+    """Which values are censored, from flags or the name of a column of them. None if none is."""
+    if censored is None:
+        return None
+    if isinstance(censored, str):
+        _require(data if _is_table(data) else {}, [censored])
+        censored = data[censored]
+    flags = _column("censored", censored)
+    if len(flags) != len(x):
+        raise ValueError(f"censored has {len(flags)} values, but the data have {len(x)} rows.")
+    _same_order({"the data": data, "censored": censored})
+    hint = " (to reverse 0s and 1s write == 0, not ~)" * bool(np.isin(flags, (-1, -2)).all())
+    problem = f"censored must be True or False{hint}, but is not"
+    _refuse((flags != 0) & (flags != 1), censored, problem)
+    return flags == 1 if flags.any() else None
+
+
+def read_covariates(model: Model, covariates: Data, n: int) -> dict[str, Array]:
+    """The columns that n draws from the model are conditional on."""
+    if not model.covariates:
+        return {}
+    if not _is_table(covariates):
+        wanted = ", ".join(model.covariates)
+        raise ValueError(f"Give `covariates`: a DataFrame or a dict with the columns {wanted}.")
+    columns = _columns(covariates, model.covariates)
+    if (rows := len(columns[model.covariates[0]])) != n:
+        raise ValueError(f"The covariates have {rows} rows, but a sample has n = {n}.")
+    return columns
+
+
+def read_samples(model: Model, samples: Data, covariates: Data) -> tuple[Array, dict[str, Array]]:
+    """A matrix with a sample in each row, and the covariates that they share."""
+    raw = samples if isinstance(samples, np.ndarray) else np.asarray(samples, dtype=object)
+    if raw.ndim != 2 or raw.size == 0:
+        raise ValueError("Give a 2-D array with one sample in each row, all of the same length.")
+    columns = read_covariates(model, covariates, raw.shape[1])
+    x = _floats(raw)
+    outside = _outside(model, x, columns)
+    bad = ~np.isfinite(x) if outside is None else ~np.isfinite(x) | outside
+    if bad.any():
+        row = int(bad.any(axis=1).argmax())
+        try:
+            read_data(model, {model.variable: raw[row], **columns})
+        except ValueError as error:
+            raise ValueError(f"In sample {row}, {error}") from None
+    return x, columns
+
+
+def read_values(
+    model: Model, values: Data, partial: bool = False, closure: bool = False
+) -> dict[str, float]:
+    """Values of all the parameters, or some if `partial`. With `closure`, any end is allowed."""
+    if not isinstance(values, Mapping) or not values:
+        raise ValueError(f'Give parameter values as a dict: {{"{next(iter(model.params))}": ...}}.')
+    for name, value in values.items():
+        allowed = model.params[list(model.params)[position(model, name)]]
+        if not isinstance(value, numbers.Real | sp.Number) or not np.isfinite(float(value)):
+            raise ValueError(f"{name} must be a finite number, not {value!r}.")
+        if not (allowed.contains(float(value)) or closure and value in allowed.ends()):
+            raise ValueError(f"{name} = {float(value):g} is outside its range {allowed}.")
+    found = {name: float(values[name]) for name in model.params if name in values}
+    if not partial:
+        if missing := [name for name in model.params if name not in values]:
+            raise ValueError(f"No value is given for {', '.join(missing)}.")
+        if not model.allows(found):
+            raise ValueError(f"The density is negative or undefined at {found}.")
+    return found
+
+
+def named(model: Model, values: Iterable) -> dict:
+    """Values in the model's order, by name. A vector gives plain floats."""
+    if isinstance(values, np.ndarray) and values.ndim == 1:
+        values = values.tolist()
+    return dict(zip(model.params, values, strict=True))
+
+
+def whole_number(name: str, value: object) -> int:
+    """A size or a number of repeats."""
+    if not (isinstance(value, numbers.Real) and float(value) >= 1 and float(value).is_integer()):
+        raise ValueError(f"{name} must be a whole number, at least 1, not {value!r}.")
+    return int(float(value))
+
+
+def one_of(choice: str, *allowed: str) -> str:
+    """A choice of method, checked."""
+    if choice not in allowed:
+        raise ValueError(f"{choice!r} is not one of {', '.join(map(repr, allowed))}.")
+    return choice
+
+
+def position(model: Model, name: str) -> int:
+    """A parameter's place in the model's order."""
+    if name not in model.params:
+        known = ", ".join(model.params)
+        raise ValueError(f"{name!r} is not a parameter. The parameters are: {known}.")
+    return list(model.params).index(name)
+
+
+def _is_table(data: Data) -> bool:
+    return isinstance(data, Mapping) or hasattr(data, "columns")
+
+
+def _require(data: Data, names: Sequence[str]) -> None:
+    if missing := [name for name in names if name not in data]:
+        found = ", ".join(map(str, data)) or "none"
+        raise ValueError(f"The data have no column {missing[0]!r}. Their columns are: {found}.")
+
+
+def _columns(data: Data, names: Sequence[str]) -> dict[str, Array]:
+    _require(data, names)
+    given = {name: data[name] for name in names}
+    largest = _MAX_COPIED // len(names)
+    columns = {name: _column(name, column, largest) for name, column in given.items()}
+    if len({len(column) for column in columns.values()}) > 1:
+        sizes = ", ".join(f"{name} has {len(column)}" for name, column in columns.items())
+        raise ValueError(f"The columns differ in length: {sizes}.")
+    _same_order(given)
+    return columns
+
+
+def _same_order(given: Mapping[str, Data]) -> None:
+    """Series with the same labels in another order could be paired by label or by position."""
+    labelled = [(name, column.index) for name, column in given.items() if hasattr(column, "iloc")]
+    for name, index in labelled[1:]:
+        first, labels = labelled[0]
+        if not index.equals(labels) and set(index) == set(labels):
+            raise ValueError(f"{first} and {name} have the same row labels in a different order.")
+
+
+def _floats(raw: Array, largest: int = _MAX_COPIED) -> Array:
+    """Read-only floats, with NaN for whatever is not a real number. A copy, up to `largest`."""
+    if raw.dtype.kind in "biuf":
+        shared = raw.size > largest and not hasattr(raw, "mask")
+        found = np.array(raw, dtype=float, order="C", copy=None if shared else True).view()
+    else:
+        real = [isinstance(v, numbers.Number | np.bool_ | sp.Number) for v in raw.flat]
+        cells = zip(real, raw.flat, strict=True)
+        values = [
+            v if ok and not isinstance(v, complex | np.timedelta64) else np.nan for ok, v in cells
+        ]
+        found = np.array(values, dtype=float).reshape(raw.shape)
+    if hasattr(raw, "mask"):
+        found[np.ma.getmaskarray(raw)] = np.nan
+    found.flags.writeable = False
+    return found
+
+
+def _column(name: str, given: Data, largest: int = _MAX_COPIED) -> Array:
+    given = list(given) if isinstance(given, Iterator) else given
+    try:
+        raw = np.asanyarray(given)
+    except ValueError:  # rows of unequal length
+        raw = np.empty((0, 0))
+    if raw.ndim != 1:
+        raise ValueError(f"{name} must be one column of numbers, such as [7] or [1, 0, 1].")
+    if len(raw) == 0:
+        raise ValueError("The data have no rows.")
+    if raw.dtype.kind in "mM":
+        raise ValueError(f"{name} holds dates or durations. Convert them to numbers, such as days.")
+    if raw.dtype.kind not in "biuf":
+        raw = np.asarray(given, dtype=object)
+        text = np.array([isinstance(value, str | bytes) for value in raw])
+        _refuse(text, given, f"{name} holds text, not a number,")
+    column = _floats(raw, largest)
+    if raw.dtype.kind not in "biu" or hasattr(raw, "mask"):
+        _refuse(~np.isfinite(column), given, f"{name} is missing or not a finite number")
+    return column
+
+
+@lru_cache(maxsize=256)
+def _fixed_support(model: Model) -> Range:
+    """The support as far as no parameter can move it."""
+    support = model.support
+    low, high = (
+        part.func(*(a for a in part.args if not a.has(*model.theta)))
+        if isinstance(part, kind)
+        else (far if part.has(*model.theta) else part)
+        for part, kind, far in ((support.low, sp.Max, -sp.oo), (support.high, sp.Min, sp.oo))
+    )
+    closed = (support.closed_low or low != support.low, support.closed_high or high != support.high)
+    return Range(low, high, *closed, support.integer)
+
+
+@lru_cache(maxsize=256)
+def _limits(model: Model) -> tuple[float, float]:
+    """The least and greatest float in that support, or NaN if a column moves an end."""
+    support = _fixed_support(model)
+    if any(symbol.name in model.covariates for symbol in support.free_symbols):
+        return np.nan, np.nan
+    ends = np.array(support.ends(model.known))
+    reached = np.isinf(ends) | [support.closed_low, support.closed_high]
+    low, high = np.where(reached, ends, np.nextafter(ends, [np.inf, -np.inf]))
+    return low, high
+
+
+def _outside(model: Model, x: Array, columns: Values) -> Array | None:
+    """Which values no parameter can bring into the support, or None if there are none."""
+    support = _fixed_support(model)
+    low, high = _limits(model)
+    within = (low == -np.inf or low <= x.min()) and (high == np.inf or x.max() <= high)
+    if within and (not support.integer or (np.floor(x) == x).all()):
+        return None
+    inside = support.contains(x, {**model.known, **columns})
+    return None if inside.all() else ~inside
+
+
+def _refuse(bad: Array, given: Data, problem: str) -> None:
+    if not bad.any():
+        return
+    rows = np.flatnonzero(bad)
+    labels = given.index[rows[:_SHOWN]] if hasattr(given, "iloc") else rows[:_SHOWN]
+    values = np.asanyarray(given, dtype=object)[rows[:_SHOWN]]
+    shown = ", ".join(f"{label} ({value})" for label, value in zip(labels, values, strict=True))
+    more = f" and {len(rows) - _SHOWN} more" if len(rows) > _SHOWN else ""
+    raise ValueError(f"{problem} in row{'s' * (len(rows) > 1)} {shown}{more}.")

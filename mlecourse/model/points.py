@@ -1,0 +1,39 @@
+"""Seeded points of a parameter space, on which claims about a model are tried."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from ..formula.stable import Array
+from .ranges import Range
+
+_PLAIN = 8  # the first points are as drawn
+
+
+def points(
+    ranges: Mapping[str, Range], spread: Array, rng: np.random.Generator
+) -> dict[str, Array]:
+    """A point for each `spread`.
+
+    Independent draws would hardly ever find the corner where eight shares add to less than 1, or
+    where six cut points are in order. So some points are shrunk, and some sorted either way.
+    """
+    drawn = np.array([allowed.draw(rng, len(spread), spread=spread) for allowed in ranges.values()])
+    ordered, turn = np.sort(drawn, axis=0), np.arange(len(spread))
+    kinds = [drawn, drawn / len(drawn), drawn, ordered, drawn, ordered[::-1], drawn]
+    varied = np.choose(np.where(turn < _PLAIN, 0, turn % len(kinds)), kinds)
+    each = zip(ranges.items(), varied, drawn, strict=True)
+    return {name: np.where(allowed.contains(new), new, old) for (name, allowed), new, old in each}
+
+
+def guesses(
+    params: Mapping[str, Range], covariates: Mapping[str, Range], count: int
+) -> Iterator[dict[str, float]]:
+    """Points with two digits, so that a message can quote them. They spread further in turn."""
+    rng, spread = np.random.default_rng(0), 1 + np.arange(count) // 20
+    drawn = points(params, spread, rng)
+    drawn |= {name: allowed.draw(rng, count, spread=spread) for name, allowed in covariates.items()}
+    ranges = {**params, **covariates}
+    for k in range(count):
+        short = {name: float(f"{drawn[name][k]:.2g}") for name in ranges}
+        yield {name: v if ranges[name].contains(v) else drawn[name][k] for name, v in short.items()}

@@ -1,0 +1,200 @@
+"""The one constrained maximum, behind every test, profile and interval."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ...formula.stable import Array
+from ..compile.bounds import Box
+from ..compile.estimand import Estimand
+from ..compile.likelihood import Likelihood, unpack
+from ..compile.matrices import invert
+from .ascent import ascend
+from .climbs import Climbs
+from .maximum import Maximum
+from .newton import move, nearness
+from .ridge import follow, leave_edges, rein_in
+from .scanning import REACHED, solutions, spread, units
+from .search import search_each
+from .verdict import LEVEL, PEAK, UNDEFINED
+
+_FAR = 2  # standard errors, within which a jump cannot leave the ridge
+_STIFFNESS = (
+    10,
+    1e2,
+    1e2,
+    1e3,
+    1e3,
+    1e4,
+    1e4,
+    1e6,
+    1e8,
+)  # of the pull, beside the likelihood's own
+_NEARLY = 1e-3  # a miss, in the formula's units, that a first-order correction makes good
+_OFF_THE_END = 1e6  # times the hair by which a parameter is kept off an end
+
+
+def constrained_maximum(
+    maximum: Maximum, estimands: Sequence[Estimand], values: Array, rows: Array | None = None
+) -> Climbs:
+    """The best fit with the estimands held at each row of values; -inf where nothing has them.
+
+    In a batch, `rows` gives each one's data set, and only parameters can be held.
+    """
+    rows = np.zeros(len(values), int) if rows is None else rows
+    axes = [estimand.axis for estimand in estimands if estimand.axis is not None]
+    if len(axes) == len(estimands):
+        return _held(maximum, axes, values, rows)
+    # Start wherever one parameter alone can meet the first constraint: beyond a pole, say.
+    first, top = estimands[0], maximum.top
+    starts = [
+        (owner, k, root)
+        for owner, value in enumerate(values[:, 0])
+        for k in first.used
+        for root in solutions(maximum, first, k, value)
+    ]
+    owners, places, roots = np.reshape(starts, (-1, 3)).T
+    owners, theta = owners.astype(int), top.theta.repeat(len(starts), axis=0)
+    theta[np.arange(len(starts)), places.astype(int)] = roots
+    best = replace(top[rows], loglik=np.full(len(rows), -np.inf), evidence=rows + UNDEFINED)
+    if len(estimands) > 1 or len(first.used) > 1:
+        peaks = np.r_[top.theta, maximum.rivals[0].theta]
+        owners = np.r_[owners, np.arange(len(rows)).repeat(len(peaks))]
+        theta = np.r_[theta, np.tile(peaks, (len(rows), 1))]
+        best.improve(owners, _tethered(maximum, estimands, values[owners], theta))
+    elif len(starts):
+        best.improve(owners, _held(maximum, list(first.used), roots[:, None], rows[owners]))
+    return best
+
+
+def _held(maximum: Maximum, axes: list[int], values: Array, rows: Array) -> Climbs:
+    """Hold parameters, and climb in the others from the top and from each of its rivals."""
+    likelihood, top = maximum.likelihood.holding(axes), maximum.top[rows]
+    box, asked = likelihood.box[rows], top.theta.copy()
+    asked[:, axes] = values
+    allowed = ((box.low <= asked) & (asked <= box.high)).all(axis=1)
+    goal = box.clip(np.where(allowed[:, None], asked, top.theta))
+    whole = list(likelihood.model.irregularities.integers)
+    goal[:, whole] = np.clip(asked, box.low, box.high)[:, whole]
+    best = _from(likelihood, top, box, axes, goal)
+    if len(axes) < goal.shape[1] and len(maximum.owners) and len(maximum.rivals[0]):
+        which, rival = np.nonzero(rows[:, None] == maximum.rivals[1])
+        if len(which):
+            origins = maximum.rivals[0][rival]
+            best.improve(which, _from(likelihood, origins, box[which], axes, goal[which]))
+    # An end is tested as a limit. If the height is still falling there, the data are impossible.
+    if len(ends := np.flatnonzero(allowed & (goal != asked)[:, axes].any(axis=1))):
+        inside = best.theta[ends]
+        inside[:, axes] += _OFF_THE_END * (goal - asked)[ends][:, axes]
+        allowed[ends] = likelihood.value(inside, rows[ends]) < best.loglik[ends] + 1
+    best.loglik[~allowed], best.theta[~allowed] = -np.inf, np.nan
+    return best
+
+
+def _from(likelihood: Likelihood, origin: Climbs, box: Box, axes: list[int], goal: Array) -> Climbs:
+    """Jump from a peak to where its parabola says the ridge is, or else follow the ridge there."""
+    start, held, irregular = origin.theta.copy(), box, likelihood.model.irregularities
+    start[:, axes], gap = goal[:, axes], (goal - origin.theta)[:, axes]
+    for k in axes:
+        held = held.holding(k, goal[:, k])
+    if len(axes) == start.shape[1]:
+        return ascend(likelihood, start, held)
+    cov = origin.cov[:, :, axes]
+    step = cov @ invert(cov[:, axes], origin.edge[:, axes]) @ gap[:, :, None]
+    ridge = move(origin.theta, step[:, :, 0], *nearness(origin.theta, box.soft))
+    ridge = np.clip(ridge, held.low, held.high)
+    plain, predicted = (likelihood.value(theta, box.rows) for theta in (start, ridge))
+    found = search_each(likelihood, held, np.where((predicted > plain)[:, None], ridge, start))
+    if not found.peak.all():
+        rein_in(likelihood, found, held, origin.theta)
+    leave_edges(likelihood, found, held, origin.start)
+    surprise = found.loglik - np.maximum(plain, predicted) - (origin.loglik - found.loglik) / 2
+    doubtful = ~(surprise < _FAR) | ~np.isin(found.verdict, (PEAK, LEVEL))
+    doubtful |= ~found.peak & (np.abs(found.roundness) < REACHED)
+    doubtful &= (np.abs(gap) > _FAR * origin.se[:, axes]).any(axis=1) & origin.peak
+    sheer = irregular.bent or irregular.integers or irregular.jumpy
+    if len(which := np.flatnonzero(doubtful)) and not sheer:
+        found.improve(which, follow(likelihood, origin[which], box[which], axes, goal[which]))
+    return found
+
+
+def _tethered(
+    maximum: Maximum, estimands: Sequence[Estimand], values: Array, theta: Array
+) -> Climbs:
+    """Pull formulas to their values by an ever stiffer penalty: the method of multipliers."""
+    likelihood, count = maximum.likelihood, len(theta)
+    box = replace(likelihood.box.repeat(count)[:], rows=np.arange(count))
+    usual, unit = np.array([spread(maximum, estimand) for estimand in estimands]), units(maximum)
+    multiplier, stiffness = np.zeros(values.shape), np.zeros(values.shape)
+
+    def misses(points: Array, rows: Array) -> list[Array]:
+        """How far each formula is from its value, with its gradient and its Hessian."""
+        parts = zip(*(estimand.at(points) for estimand in estimands), strict=True)
+        value, *slopes = (np.stack(part, axis=1) for part in parts)
+        return [value - values[rows], *slopes]
+
+    def penalty(points: Array, rows: Array) -> tuple[Array, Array, Array]:
+        """What the misses cost."""
+        miss, gradient, hessian = misses(points, rows)
+        pull, spring = (
+            multiplier[rows] + stiffness[rows] * miss,
+            stiffness[rows, :, None] * gradient,
+        )
+        curvature = gradient.mT @ spring + np.einsum("bm,bmjk->bjk", pull, hessian)
+        cost = np.vecdot(multiplier[rows] + pull, miss) / 2
+        return cost, np.einsum("bm,bmj->bj", pull, gradient), curvature
+
+    found, live = maximum.top.repeat(count)[box.rows], box.rows
+    found.theta, scale = box.clip(theta), np.zeros(values.shape)
+    cov = np.where(
+        maximum.top.edge.any() or not maximum.top.peak[0], np.diag(unit[0] ** 2), maximum.top.cov[0]
+    )
+    # Near a pole, a formula changes so fast that a pull of the usual strength would let it slip.
+    drop = np.fmax(maximum.top.loglik - likelihood.value(found.theta), 0)[:, None]
+    widest = np.abs(misses(maximum.top.theta.repeat(count, 0), live)[0]) / np.sqrt(1 + drop) + usual
+    for strength in _STIFFNESS:
+        gradient = misses(found.theta[live], live)[1]
+        local = np.sqrt(np.vecdot(gradient @ cov, gradient))
+        scale[live] = np.where(
+            local > 0, np.clip(local, REACHED * usual, np.fmax(widest[live], usual)), usual
+        )
+        stiffness[live] = strength / scale[live] ** 2
+        found[live] = ascend(likelihood.less(penalty), found.theta[live], box[live])
+        miss = misses(found.theta[live], live)[0]
+        multiplier[live] += stiffness[live] * miss
+        met = (
+            np.abs(miss) < 100 * REACHED * np.minimum(scale[live], usual + np.abs(values[live]))
+        ).all(axis=1)
+        if not len(live := live[~met & np.isfinite(found.loglik[live])]):
+            break
+    miss = misses(found.theta, box.rows)[0]
+    height = likelihood.value(found.theta, edges=True) - np.vecdot(multiplier, miss)
+    met = (np.abs(miss) < _NEARLY * np.minimum(scale, usual + np.abs(values))).all(axis=1)
+    found.loglik = np.where(met, height, -np.inf)
+    return found
+
+
+def score_statistic(maximum: Maximum, null: Climbs, held: Sequence[int], rows: Array) -> Array:
+    """s' I⁻¹ s at each constrained maximum. `held` are the parameters that the null is about."""
+    found, possible = np.full(len(rows), np.inf), null.loglik > -np.inf
+    if possible.any():
+        likelihood, null, rows = maximum.likelihood.holding(held), null[possible], rows[possible]
+        theta, fixed = likelihood.box[rows].clip(null.theta), null.edge
+        fixed[:, [*held, *likelihood.model.irregularities.bent]] = False
+        _, score, hessian = unpack(likelihood.derivatives(theta, rows))
+        expected = likelihood.sample.censored is None
+        information = likelihood.information(theta, rows) if expected else -hessian
+        score = np.where(fixed, 0, score)
+        found[possible] = np.einsum("bj,bjk,bk->b", score, invert(information, fixed), score)
+    return found
+
+
+def statistic(
+    maximum: Maximum, estimand: Estimand, method: str, values: Array, rows: Array
+) -> Array:
+    """The score statistic, or else the likelihood ratio, against a value for each of these rows."""
+    null = constrained_maximum(maximum, [estimand], values[:, None], rows)
+    if method == "score":
+        return score_statistic(maximum, null, estimand.used, rows)
+    return np.maximum(2 * (maximum.top.loglik[rows] - null.loglik), 0)

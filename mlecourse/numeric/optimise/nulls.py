@@ -1,0 +1,192 @@
+"""How a null hypothesis lies in the parameter space, which decides its statistic's distribution."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...formula.stable import Array
+from ...model.data import named
+from ...model.sample import Sample
+from ..compile.estimand import Estimand
+from ..compile.likelihood import Likelihood
+from ..compile.matrices import TINY, principal
+from .ascent import ascend
+from .climbs import SAME, SLIGHT, Climbs
+from .maximum import Maximum
+from .newton import move, nearness
+from .scanning import spread, units
+
+_NO_EFFECT = 1e-5  # on the height, from a large change in a parameter
+_DEGENERATE = 1e-13  # a scaled eigenvalue of the information that is only rounding error
+_ON = 1e-6  # of a parameter's unit: a distance from an edge, or a slope, that counts as none
+_ROWS, _TOTAL = 150, 1000  # covariate rows of a distribution taken as a sample, and its weight
+_WEIGHTLESS = 1e-13  # a node that such a sample can do without
+_ALIKE = 1e-8  # the mean square difference of two log-densities that are the same
+_STEADY = 1.2  # a runaway grows, or closes on its end, by more than this in each stage
+_STAGES, _STRIDE = 40, 4  # of the climb towards that, and the steps in each
+
+
+@dataclass(frozen=True)
+class Null:
+    """What is irregular about a null hypothesis. With no fields set, it is regular.
+
+    Attributes:
+        rough: Its parameters that are integers, or that move a jump or an abrupt end.
+        vanishing: The other parameters that have no effect under it.
+        edges: On how many edges of the space it lies. A corner counts as two.
+        singular: The information cannot be inverted there.
+        cramped: The fit under it has some other parameter on an edge.
+    """
+
+    rough: tuple[str, ...] = ()
+    vanishing: tuple[str, ...] = ()
+    edges: int = 0
+    singular: bool = False
+    cramped: bool = False
+
+
+def null_at(maximum: Maximum, estimands: Sequence[Estimand], null: Climbs) -> Null:
+    """Look at the space around the best fit under a null hypothesis."""
+    likelihood, model = maximum.likelihood, maximum.likelihood.model
+    irregular, names, unit = model.irregularities, list(model.params), units(maximum)
+    used = {k for estimand in estimands for k in estimand.used}
+    rough = irregular.jumpy.union(irregular.integers)
+    if (possible := null.loglik[0] > -np.inf) and model.moving:
+        rough.update(irregular.abrupt(row_at(likelihood, null.theta[0])))
+    if rough & used or not possible:
+        return Null(rough=tuple(names[k] for k in sorted(rough & used)))
+    theta, free = null.theta, sorted(set(range(len(names))) - {e.axis for e in estimands})
+    if vanishing := _vanishing(maximum, theta, free):
+        return Null(vanishing=tuple(names[k] for k in vanishing))
+    normals = _edges(likelihood, theta, unit)
+    slopes = np.array([estimand.at(theta)[1][0] * unit[0] for estimand in estimands])
+    for slope, estimand in zip(slopes, estimands, strict=True):
+        if not np.inf > np.abs(slope).max() > _ON * spread(maximum, estimand):
+            # A flat formula in one parameter still fixes it: at a turn, or at a far end.
+            along = np.eye(len(names))[list(estimand.used)]
+            beside = estimand.at(theta + [[0], [-1], [1]] * along[0] * unit / 10)[0]
+            remote = np.any(np.abs(theta - maximum.top.theta) * along > unit / SLIGHT)
+            if len(along) > 1 or not remote and np.any(beside[1:] == beside[0]):
+                return Null(singular=True)
+            slope[:], normals = along[0], np.r_[normals, along[: int(remote)]]
+    shared = _rank(slopes) + _rank(normals) - _rank(np.r_[slopes, normals])
+    lone = sum(_rank(np.r_[slopes, normal[None]]) == _rank(slopes) for normal in normals)
+    edges, cramped = 2 if shared and not lone else shared, _rank(normals) > shared
+    singular = _rank(slopes) < len(slopes) or _singular(likelihood, null, sorted(used))
+    return Null(edges=edges, singular=singular, cramped=cramped)
+
+
+def row_at(likelihood: Likelihood, theta: Array) -> dict[str, Array]:
+    """Values of all the names: a point, and the row of the data with the middle response."""
+    sample, model = likelihood.sample, likelihood.model
+    middle = np.argpartition(sample.x, sample.n // 2)[sample.n // 2]
+    return {**model.known, **sample.part([middle]).columns, **named(model, theta)}
+
+
+def _rank(vectors: Array) -> int:
+    sizes = np.linalg.norm(vectors, axis=1, keepdims=True) + TINY
+    return int(np.linalg.matrix_rank(vectors / sizes, SLIGHT)) if len(vectors) else 0
+
+
+def _vanishing(maximum: Maximum, theta: Array, free: list[int]) -> list[int]:
+    """The parameters that can be moved far, either way and to their estimates, to no effect."""
+    likelihood, box = maximum.likelihood, maximum.likelihood.box
+    near = nearness(theta, box.soft)
+    step = np.minimum(np.abs(theta) + 1, 1 / sum(near)) / 3
+    others = np.r_[move(theta, step, *near), move(theta, -step, *near), maximum.top.theta]
+    points = np.tile(theta, (len(free), len(others), 1))
+    for point, k in zip(points, free, strict=True):
+        point[:, k] = box.clip(others)[:, k]
+    heights = likelihood.value(np.r_[theta, points.reshape(-1, theta.shape[1])])
+    still = (np.abs(heights[1:] - heights[0]) < _NO_EFFECT).reshape(-1, len(others)).all(axis=1)
+    return [k for k, idle in zip(free, still, strict=True) if idle and box.free[0, k]]
+
+
+def _edges(likelihood: Likelihood, theta: Array, unit: Array) -> Array:
+    """The direction across each end or constraint that a point is on, in the parameters' units."""
+    irregular, box, axes = likelihood.model.irregularities, likelihood.box, np.eye(theta.shape[1])
+    on = np.abs(theta - box.ends[0]).min(axis=0) < _ON * unit[0]
+    on[list(irregular.jumpy)] = False
+    points = theta + np.r_[0 * unit, _ON * unit * axes]
+    slack = likelihood.slack(points, np.zeros(len(points), int))
+    slopes = (slack[1:] - slack[0]).T / _ON
+    touching = slack[0] < _ON * np.abs(slopes).max(axis=1, initial=0)
+    constraints = np.array(
+        [not wall.slack.has(likelihood.model.x) for wall in irregular.oblique], bool
+    )
+    return np.r_[axes[on], slopes[touching & constraints]]
+
+
+def _singular(likelihood: Likelihood, null: Climbs, used: list[int]) -> bool:
+    """Whether some score is a combination of the others, leaving out nuisances on an edge."""
+    kept = ~null.edge[0] & bool(null.peak[0])
+    kept[used] = True
+    likelihood = likelihood.holding(used)
+    for information in likelihood.score_products, likelihood.information:  # the first is quicker
+        matrix = information(null.theta)[0][np.ix_(kept, kept)]
+        if principal(matrix[None])[0][0, 0] > _DEGENERATE:
+            return False
+    return bool(np.isfinite(matrix).all())
+
+
+def nesting(small: Maximum, big: Maximum) -> Null | None:
+    """How the small model lies inside the big one, or None if it does not.
+
+    Names are no guide, since a rate may be a scale elsewhere. So we take one of the small model's
+    distributions as a sample, fit the big model to it, and see whether the two become the same.
+    """
+    likelihood, target = _as_sample(small, big)
+    model, box, sample = likelihood.model, likelihood.box, likelihood.sample
+    estimates = named(small.likelihood.model, small.top.theta[0])
+    shared = [estimates.get(name, v) for name, v in named(model, big.top.theta[0]).items()]
+    for start in np.array([big.top.start[0], shared, big.top.theta[0]])[:, None]:
+        found = ascend(likelihood, start, box, steps=_STRIDE)
+        for _ in range(_STAGES):
+            logpdf = model.at(sample.columns | named(model, found.theta[0])).logpdf(sample.x)
+            if np.average(np.square(logpdf - target), weights=sample.weights) < _ALIKE:
+                return _placed(likelihood, found)
+            before, found = found, ascend(likelihood, found.theta, box, steps=_STRIDE)
+            if before.peak[0] or not found.loglik[0] > before.loglik[0] + SAME * SLIGHT:
+                break
+    return None
+
+
+def _as_sample(small: Maximum, big: Maximum) -> tuple[Likelihood, Array]:
+    """The big model's likelihood for a distribution of the small one, and the small log-density.
+
+    It is one beside the fitted distribution, which might lie in the big model by chance.
+    """
+    inner, model, box = small.likelihood.model, big.likelihood.model, small.likelihood.box
+    columns, n = (
+        small.likelihood.sample.columns | big.likelihood.sample.columns,
+        big.likelihood.sample.n,
+    )
+    covariates = {name: columns[name] for name in (*inner.covariates, *model.covariates)}
+    extremes = [pick(column) for column in covariates.values() for pick in (np.argmin, np.argmax)]
+    rows = np.unique(np.r_[np.linspace(0, n - 1, _ROWS), extremes].astype(int))
+    shift = small.top.cov.sum(axis=2) / np.sqrt(np.abs(small.top.cov.sum()) + TINY) / 2
+    beside = box.clip(move(small.top.theta, shift, *nearness(small.top.theta, box.soft)))
+    theta = beside if small.likelihood.value(beside) > small.top.loglik - 1 else small.top.theta
+    theta = np.where(small.top.edge, small.top.theta, theta)
+    found = inner.at({name: a[rows] for name, a in covariates.items()} | named(inner, theta[0]))
+    live = found.rule.share > _WEIGHTLESS
+    nodes = {name: np.broadcast_to(a, live.shape)[live] for name, a in found.nodes.items()}
+    x, weights = nodes[inner.variable], found.rule.share[live] * _TOTAL / found.size
+    own = {model.variable: x} | {name: nodes[name] for name in model.covariates}
+    return Likelihood(model, Sample(model.variable, own, None, weights)), inner.at(nodes).logpdf(x)
+
+
+def _placed(likelihood: Likelihood, found: Climbs) -> Null:
+    """Where a climb that has all but reached the small model would end: inside, or at an end."""
+    model, box = likelihood.model, likelihood.box
+    if jumpy := model.irregularities.jumpy:
+        return Null(rough=tuple(list(model.params)[k] for k in sorted(jumpy)))
+    last = ascend(likelihood, found.theta, box, steps=_STRIDE)
+    gap, before = (np.abs(at.theta - box.ends[0]).min(axis=0) for at in (last, found))
+    growing = np.abs(last.theta[0]) > _STEADY * np.abs(found.theta[0]) + 1
+    ends = (gap < before / _STEADY) | (gap < 10 * SLIGHT * last.se[0]) & last.peak[0] | (gap == 0)
+    ends |= growing & ~last.peak[0]
+    ends[list(model.irregularities.bent)] = False
+    regular = last.peak[0] or likelihood.basis is not None and not model.irregularities.mixture
+    return Null(edges=min(int(ends.sum()), 1 + int(last.peak[0])), singular=not regular)

@@ -1,0 +1,47 @@
+"""The tables of a fit and of a profile."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from ...formula.stable import Array
+from ..optimise.maximum import Maximum
+from .display import Interval, Table, number
+
+# Profiles cost several fits each, and with this many terms Wald's intervals agree with them.
+_LARGE = 500_000
+_SHOWN = 13  # points of a profile
+
+
+def fit_table(
+    maximum: Maximum,
+    interval: Callable[..., Interval],
+    facts: Mapping[str, float],
+    notes: list[str],
+) -> Table:
+    """Each estimate with its standard error and interval, and then the facts and notes."""
+    likelihood, sample, rows = maximum.likelihood, maximum.likelihood.sample, []
+    wald = likelihood.size * maximum.se.size > _LARGE and not maximum.top.edge.any()
+    notes = list(notes)
+    for name, estimate, se in zip(
+        likelihood.model.params, maximum.top.theta[0], maximum.se[0], strict=True
+    ):
+        ends = interval(name, "wald" if wald else "profile")
+        unit = se if se > 0 else (ends[1] - ends[0]) / 4
+        rows.append(
+            [name, number(estimate, unit), number(se), *(number(end, unit) for end in ends)]
+        )
+        notes += [f"For {name}, the interval holds {ends.parts}."] * (len(ends.pieces) > 1)
+    censored = "" if sample.censored is None else f" ({sample.censored.sum():,} censored)"
+    title = f"Maximum likelihood fit, n = {sample.n:,}{censored}"
+    header = ["", "estimate", "std. error", f"95% {'Wald' if wald else 'profile'} from", "to"]
+    footer = ", ".join(f"{label} {number(value, 1)}" for label, value in facts.items())
+    return Table(title, header, rows, [footer, *(f"Note: {note}" for note in notes)])
+
+
+def profile_table(loglik: Array, estimates: Mapping[str, Array]) -> Table:
+    """A few of a profile's points."""
+    cells = np.column_stack([np.ravel(a) for a in (*estimates.values(), loglik)])
+    rows = [[number(value) for value in row] for row in cells[:: 1 + len(cells) // _SHOWN]]
+    title = f"Profile log-likelihood, at {len(rows)} of its {len(cells)} points"
+    return Table(title, [*estimates, "log-likelihood"], rows)
