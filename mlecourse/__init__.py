@@ -11,6 +11,7 @@ _HOMES = {
     "method_of_moments": "symbolic.moments",
     "invariance": "symbolic.invariance",
     "cramer_rao": "symbolic.cramer_rao",
+    "check": "symbolic.check",
     "textbook": "symbolic.steps.textbook",
     "fit": "numeric.fitting",
     "Fit": "numeric.fitting",

@@ -78,10 +78,13 @@ class Marker:
         with suppress(TimeoutError):
             return only(list(sheet.marks))
         marked, texts = only([])
+        steps: list[str] = []  # Those judged in time, from which a later step may follow.
         for name, blank in marked.verdicts.items():
             try:
-                alone, text = only([name], PATIENCE / 3)
-                marked.verdicts[name], texts = alone.verdicts[name], texts | text
+                alone, text = only([*steps, name], PATIENCE / 3)
+                steps += [name] * (sheet.kinds[name] == "step")
+                marked.verdicts.update({other: alone.verdicts[other] for other in [*steps, name]})
+                texts |= text
             except TimeoutError:
                 message = "This answer took too long to check."
                 marked.verdicts[name] = replace(blank, status="unreadable", message=message)

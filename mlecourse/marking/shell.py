@@ -31,7 +31,8 @@ from . import sandbox
 MISSING_HERE = (ImportError, OSError, UsageError, subprocess.CalledProcessError)
 USED_BY_NOTEBOOKS = {"formula", "model", "models", "numeric", "show", "symbolic"}
 # The question in a call of `sheet.answer` that has something in place of the dots.
-ATTEMPT = re.compile(r"""\.answer\s*\((?![^,()]*,\s*r?["']*\.\.\.["']*\s*\))\s*([^,()]*)""")
+DOTS = r"""r?["']*\.\.\.["']*\s*\)|[{\[][^()]*"\.\.\."[^()]*\)"""
+ATTEMPT = re.compile(rf"\.answer\s*\((?![^,()]*,\s*(?:{DOTS}))\s*([^,()]*)")
 # These magics run a cell as one statement, and some run it many times.
 TIMED = re.compile(r"\A\s*%%(time|timeit|prun)\b.*")
 # LaTeX such as \xi or \underline, which Python takes for the broken code of a character.

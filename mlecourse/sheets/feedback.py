@@ -7,6 +7,7 @@ from dataclasses import dataclass
 # Each status has a sign and a word, so colour adds only emphasis. Text keeps the theme's colour.
 STATUSES = {
     "right": ("✓", "Right", "#2a9150"),
+    "follows": ("½", "Follows", "#b07a00"),
     "wrong": ("✗", "Not yet", "#d9582b"),
     "unreadable": ("?", "Cannot be marked", "#b07a00"),
     "blank": ("○", "Not answered yet", "#808080"),

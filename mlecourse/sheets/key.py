@@ -31,9 +31,9 @@ class Key:
         self._setting = needed_by(KINDS, self.code)
         self.program = "\n".join(statement.text for statement in self._setting)
         self.questions_for = lru_cache(maxsize=8)(self._set_questions)
-        self.questions = self.questions_for("")
-        calls = [call for statement in self._setting for call in statement.calls(*KINDS)]
-        if len(calls) > len(self.questions):
+        self._first = self._run(self._setting, "", self.edition)
+        self.questions = self._first.questions
+        if self._sets_twice():
             raise ValueError("A question is set twice: give each a name of its own.")
         if not self.questions:
             raise ValueError("The notebook sets no questions.")
@@ -50,7 +50,17 @@ class Key:
         except ValueError as error:
             raise ValueError(f"{path}: {error}") from None
 
+    def _sets_twice(self) -> bool:
+        """Whether there are more calls than questions, or a derivation's step is set again."""
+        single = [kind for kind in KINDS if kind != "derivation"]
+        calls = [call for statement in self._setting for call in statement.calls(*single)]
+        names = [name for name, question in self.questions.items() if question.kind != "step"]
+        steps = self._first.steps
+        return len(calls) > len(names) or len({*steps, *names}) < len(steps) + len(names)
+
     def _set_questions(self, student: str, edition: int = 0) -> dict[str, Question]:
+        if not student and edition in (0, self.edition):
+            return self.questions
         return self._run(self._setting, student, edition or self.edition).questions
 
     def _run(self, code: list[Statement], student: str, edition: int) -> Sheet:
@@ -80,7 +90,7 @@ class Key:
             and name in self.questions
             and not records.is_blank(record.get("value"))
         ]
-        answers = {record["question"]: record["value"] for record in given}
+        answers = {record["question"]: records.value_of(record) for record in given}
         # The id is the one that the answers were given under, whatever is run after them.
         last = (given or ours or [{}])[-1]
         student, edition = records.student_id(last.get("student")), last.get("edition", 1)
@@ -89,7 +99,7 @@ class Key:
         if list(questions) != list(self.questions):
             raise ValueError(f"The id {student!r} gets other questions than the rest.")
         verdicts = {
-            name: question.judge(answers.get(name), self.trials.get(name, []))
+            name: question.judge(answers.get(name), self.trials.get(name, []), answers)
             for name, question in questions.items()
         }
         return Marked(student, verdicts, min(others, default=""))

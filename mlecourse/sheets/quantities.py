@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from . import mistakes, records
-from .questions import Finding, Question
+from ..symbolic.working import mistakes
+from ..symbolic.working.mistakes import Finding
+from . import records
+from .questions import Question
 from .reading import as_typed, read_numbers, read_results
 from .records import Trials
 

@@ -2,8 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -14,12 +13,11 @@ from ..formula.typeset import latex, plain
 from ..model.model import Model
 from ..symbolic.algebra.domain import REAL, Domain, columns_in
 from ..symbolic.algebra.equivalence import UP_TO, compare
-from . import mistakes, records
+from ..symbolic.working.mistakes import Finding, diagnose, same
+from . import records
 from .feedback import Verdict
 from .reading import READERS, as_typed, read_letters
 from .records import Trials
-
-Finding = tuple[str, str]  # the name of a mistake, and what to tell the student
 
 
 class Question:
@@ -47,8 +45,13 @@ class Question:
         """The inputs that an answer is tried on, if it is a function."""
         return []
 
-    def judge(self, value: object, trials: Trials = ()) -> Verdict:
-        """The verdict on an answer in plain data. `trials` are the inputs of a function's."""
+    def judge(
+        self, value: object, trials: Trials = (), given: Mapping[str, object] | None = None
+    ) -> Verdict:
+        """The verdict on an answer in plain data.
+
+        `trials` are the inputs of a function's, and `given` has the sheet's answers by question.
+        """
         verdict = Verdict(self.name, "blank", 0, self.marks, f"Give {self.wanted}.")
         if records.is_blank(value):
             return verdict
@@ -57,17 +60,24 @@ class Question:
             if isinstance(value, dict) and "error" in value:
                 raise ValueError(str(value["error"])[:300])
             answer = READERS[self.kind](value, **self.form)
-            if self.kind == "formula":
-                verdict = replace(verdict, answer=plain(answer), latex=latex(answer))
+            if self.kind in ("formula", "step"):
+                read = answer.values() if self.kind == "step" else [answer]
+                text, tex = ", ".join(map(plain, read)), r", \quad ".join(map(latex, read))
+                verdict = replace(verdict, answer=text, latex=tex)
             if self.kind == "written":
                 return replace(verdict, status="written", answer=answer)
             if not self.keyed:
                 message = "It has the right form. It will be marked after you hand it in."
                 return replace(verdict, status="recorded", message=message)
-            finding = self.fault(answer, trials)
+            return self.marked(verdict, answer, trials, given or {})
         except Exception as slip:  # nothing that a stranger types may stop the marking
             return replace(verdict, status="unreadable", message=str(slip), mistake="unreadable")
-        if finding is None:
+
+    def marked(
+        self, verdict: Verdict, answer: Any, trials: Trials, given: Mapping[str, object]
+    ) -> Verdict:
+        """The verdict on an answer that has been read: all the marks, or none."""
+        if (finding := self.fault(answer, trials)) is None:
             return replace(verdict, status="right", marks=self.marks)
         return replace(verdict, status="wrong", mistake=finding[0], message=finding[1])
 
@@ -139,41 +149,11 @@ class Formula(Question):
 
     def fault(self, answer: sp.Expr, trials: Trials) -> Finding | None:
         """The author's words, or a general mistake, or else a sample on which it fails."""
-        outcome = compare(answer, self.answer, self.domain, self.up_to)
-        if outcome:
+        if compare(answer, self.answer, self.domain, self.up_to):
             return None
-        if found := self.foreseen(lambda wrong: self._is(answer, _read(wrong, self.domain))):
-            return found
-        guess = self.answer.free_symbols and not answer.free_symbols
-        if not guess and (mistake := next(self._mistakes(answer), None)):
-            return mistake, mistakes.advice(mistake, self.name)
-        if not self.answer.free_symbols:  # a sample would give the answer away
-            return "", "That is not the value. Check each step of your working."
-        return "", outcome.reason
-
-    def _is(self, answer: sp.Expr, other: sp.Expr, up_to: str | None = None) -> bool:
-        """Both ways round, or a root that is defined only at 0 would agree with anything."""
-        with suppress(ValueError):  # It is defined nowhere.
-            pairs = (answer, other), (other, answer)
-            return all(compare(*pair, self.domain, up_to or self.up_to) for pair in pairs)
-        return False
-
-    def _mistakes(self, answer: sp.Expr) -> Iterator[str]:
-        params = {sp.Symbol(name, real=True) for name, _ in self.domain.params}
-        # Up to a constant or a factor, any two formulas without a parameter would be the same.
-        for name, mistaken in mistakes.of_formula(self.answer, self.domain):
-            if (not self.up_to or mistaken.has(*params)) and self._is(answer, mistaken):
-                yield name
-        if not self.answer.has(*params):
-            yield from ["parameter in a statistic"] * answer.has(*params)
-        elif not self.up_to:
-            yield from (
-                slack for slack in ("constant", "factor") if self._is(answer, self.answer, slack)
-            )
-        fixed = {*self.domain.constants, "n"}
-        observed = [{str(s) for s in f.free_symbols} - fixed for f in (answer, self.answer)]
-        if observed[0] and not observed[1] and not self.answer.has(sp.Piecewise):
-            yield "data in an expectation"
+        about = self.domain, self.up_to
+        found = self.foreseen(lambda wrong: same(answer, _read(wrong, self.domain), *about))
+        return found or diagnose(answer, self.answer, *about, self.name)
 
 
 @lru_cache(maxsize=1024)

@@ -10,6 +10,8 @@ import sympy as sp
 
 from ..formula.reading import parse
 from ..symbolic.algebra.domain import read_formula
+from ..symbolic.working.lines import Entries, form_of, places, read_line
+from .records import Named, is_blank
 
 MOST_SHOWN = 40  # values of a list: enough for a student to try a function's inputs again
 
@@ -35,6 +37,21 @@ def _formula(value: object, constants: list[str], columns: list[str]) -> sp.Expr
     if not isinstance(value, str | int | float):
         raise ValueError('Give one formula, as text between quotes: "n / (p*(1 - p))".')
     return read_formula(value, constants, columns)
+
+
+def _step(
+    value: object, step: str, params: list[str], constants: list[str], columns: list[str]
+) -> Entries:
+    def read(entry: object) -> sp.Expr:
+        if is_blank(entry):
+            raise ValueError(f"Give {form_of(step, params)}: some dots are left.")
+        return _formula(entry, constants, columns)
+
+    typed = dict(zip(value.names, value, strict=False)) if isinstance(value, Named) else value
+    line = read_line(typed, step, params, read)
+    if len(line) < len(places(step, params)):
+        raise ValueError(f"Give {form_of(step, params)}.")
+    return line
 
 
 def read_numbers(value: object, count: int | None = None) -> list[float]:
@@ -96,6 +113,7 @@ def _text(value: object) -> str:
 
 READERS: dict[str, Callable[..., Any]] = {
     "formula": _formula,
+    "step": _step,
     "number": read_numbers,
     "choice": read_letters,
     "function": read_results,

@@ -4,7 +4,7 @@ import hashlib
 import json
 import numbers
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -18,6 +18,20 @@ STUB_BYTES = 6  # of bytecode, in a function that only returns a constant
 Trials = Sequence[list[object]]  # the packed arguments of each call of a function
 
 
+class Named(list):
+    """The values of a dict, with its keys as `names`. Only a derivation's steps look at those."""
+
+    def __init__(self, values: Iterable[object], names: Iterable[object]) -> None:
+        super().__init__(values)
+        self.names = [str(name) for name in names]
+
+
+def value_of(record: Mapping[str, object]) -> object:
+    """The answer in a record."""
+    value, names = record.get("value"), record.get("names")
+    return Named(value, names) if isinstance(value, list) and isinstance(names, list) else value
+
+
 @dataclass(frozen=True)
 class Recorder:
     """Where answers go while a notebook is being graded, and the inputs to try functions on."""
@@ -28,7 +42,8 @@ class Recorder:
     def record(self, sheet: str, student: str, **answer: object) -> None:
         """Write one line of JSON: an answer, or with none the opening of a sheet."""
         record = {"format": FORMAT, "sheet": sheet, "student": student, **answer}
-        line = json.dumps(record)
+        value = answer.get("value")
+        line = json.dumps(record | ({"names": value.names} if isinstance(value, Named) else {}))
         if len(line) > LONGEST:
             line = json.dumps(record | {"value": {"error": "The answer is far too long."}})
         self.write(line)
@@ -57,6 +72,9 @@ def student_id(typed: object) -> str:
 
 def is_blank(value: object) -> bool:
     """Whether nothing has been put in place of the dots."""
+    for _ in range(2):  # A student copy has a dict of dots for a score, and rows for a matrix.
+        if isinstance(value, list) and value and all(v == value[0] is not None for v in value):
+            value = value[0]
     return value is None or (isinstance(value, str) and not value.strip(". …\t\r\n"))
 
 
@@ -110,7 +128,9 @@ def _plain(value: Any) -> object:
     if isinstance(value, list | tuple | set | Mapping):
         if len(value) > MOST_VALUES:
             raise ValueError(f"an answer can hold at most {MOST_VALUES} values")
-        return [_plain(item) for item in (value.values() if isinstance(value, Mapping) else value)]
+        if isinstance(value, Mapping):
+            return Named(map(_plain, value.values()), value)
+        return [_plain(item) for item in value]
     kind, advice = type(value).__name__, ": hand in its .estimate" * hasattr(value, "estimate")
     raise TypeError(f"an answer is text, numbers or a function, not a {kind}{advice}")
 

@@ -1,6 +1,7 @@
 """Makes the student copy of a sheet from its solution, once the solution has been checked."""
 
 import ast
+import json
 import re
 import textwrap
 from collections.abc import Iterator
@@ -9,10 +10,12 @@ from pathlib import Path
 
 import nbformat
 
+from ..symbolic.working.lines import STEPS
 from . import worked
 from .cells import Cell, fingerprint, is_untouched, read_cells
 from .checks import check
 from .key import Key
+from .questions import Question
 from .sheet import KINDS, pack, unpack
 from .source import Statement
 
@@ -186,13 +189,24 @@ def _blanked(key: Key, code: list[Statement], answered: set[str]) -> Iterator[st
             prompt = textwrap.fill(
                 f"Give {question.wanted}.", 98, initial_indent="# ", subsequent_indent="# "
             )
-            yield f'{prompt}\nsheet.answer("{name}", {_BLANKS[question.kind]})'
+            yield f'{prompt}\nsheet.answer("{name}", {_blank(question)})'
         elif isinstance(answer, ast.Name) and answer.id in functions:
             yield f'{_stub(functions[answer.id])}\n\n\nsheet.answer("{name}", {answer.id})'
         else:
             raise ValueError(
                 f"Cell {statement.cell}: define the answer to {name!r} with def, in the same cell."
             )
+
+
+def _blank(question: Question) -> str:
+    """Dots in the shape of the answer."""
+    if question.kind != "step":
+        return _BLANKS[question.kind]
+    params = question.form["params"]
+    shapes = "...", dict.fromkeys(params, "..."), [["..."] * len(params)] * len(params)
+    return json.dumps(
+        shapes[STEPS[question.form["step"]].axes if params[1:] else 0], ensure_ascii=False
+    )
 
 
 def _stub(function: Statement) -> str:

@@ -13,9 +13,10 @@ from . import records
 from .feedback import Feedback, Hint, Note, Score, Verdict
 
 if TYPE_CHECKING:  # It brings SymPy, which a notebook being graded need not wait for.
+    from ..model.model import Model
     from .questions import Question
 
-KINDS = ("formula", "number", "choice", "function", "written")
+KINDS = ("formula", "number", "choice", "function", "written", "derivation")
 _NAME = re.compile(r"\w[\w./-]{0,79}")
 _RUN_AGAIN = "Run all the cells again, with Kernel > Restart Kernel and Run All Cells."
 
@@ -65,6 +66,8 @@ class Sheet:
         self.student: str = records.student_id(student)
         self.questions: dict[str, Question] = {}
         self.verdicts: dict[str, Verdict] = {}
+        self.steps: list[str] = []  # the names that derivations have set
+        self._given: dict[str, object] = {}  # the answers that count, as plain data
         self._numbers: dict[str, str] = {}  # of the questions, as the notebook's headings give them
         self._hints_given: dict[str, int] = {}
         self._drawn: dict[str, str] = {}  # the id under which each label's data were last drawn
@@ -107,6 +110,10 @@ class Sheet:
             verdict = self._judge(asked, answer)
             if verdict.status != "blank":
                 self.verdicts[question] = verdict
+                # Whether a line follows depends on the lines before it, as they now stand.
+                for name in self.verdicts if asked.kind == "step" else ():
+                    if (other := self.questions[name]).kind == "step" and name != question:
+                        self.verdicts[name] = other.judge(self._given[name], (), self._given)
             hints_left = len(asked.hints) - self._hints_given.get(question, 0)
             _show(Feedback(verdict, self._score(), hints_left))
 
@@ -142,6 +149,26 @@ class Sheet:
         """Ask for a few sentences, which a person marks."""
         self._set("written", name, None, **options)
 
+    def derivation(
+        self,
+        name: str,
+        model: "Model",
+        steps: Sequence[str] = ("loglik", "score", "mle"),
+        marks: float | Mapping[str, float] = 1,
+        hints: Mapping[str, Sequence[str]] | None = None,
+    ) -> None:
+        """Ask for each step, as `name.loglik` and so on. A line that follows earns half marks."""
+        if self._recorder:
+            return
+        from .derivations import steps_of
+
+        try:
+            for question in steps_of(_checked(name), model, steps, marks, hints or {}):
+                self.questions[_checked(question.name)] = question
+                self.steps.append(question.name)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"Derivation {name!r}: {error}") from None
+
     def _set(self, kind: str, name: str, answer: object, **options: object) -> None:
         if self._recorder:
             return
@@ -160,7 +187,9 @@ class Sheet:
 
         trials = asked.trials("practice")
         value = tried(answer, trials)
-        verdict = asked.judge(value, trials)
+        if not records.is_blank(value):
+            self._given[asked.name] = value
+        verdict = asked.judge(value, trials, self._given)
         if verdict.status == "written" and re.search("[\a\b\f\t\v\r]", str(value)):
             advice = 'Python has changed a backslash. To keep them, open with an r: `r"""`.'
             return replace(verdict, message=advice)

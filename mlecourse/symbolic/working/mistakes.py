@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
 import sympy as sp
 
-from ..formula.notation import n as sample_size
-from ..symbolic.algebra.domain import Domain
+from ...formula.notation import n as sample_size
+from ..algebra.domain import Domain
+from ..algebra.equivalence import compare
 
 ADVICE = {
     "sign": "The sign is wrong. Follow each minus sign through your working.",
@@ -47,6 +49,42 @@ FOR_SPREADS = {
 }
 _SPREAD = re.compile(r"(?i)(?<![a-z])(se|sd|sigma|var|variance|spread|error)s?(?![a-z])")
 Mistakes = Iterator[tuple[str, sp.Expr]]
+Finding = tuple[str, str]  # the name of a mistake, and what to tell the student
+
+
+def same(answer: sp.Expr, other: sp.Expr, domain: Domain, up_to: str | None = None) -> bool:
+    """Both ways round, or a root that is defined only at 0 would agree with anything."""
+    with suppress(ValueError):  # It is defined nowhere.
+        return all(compare(*pair, domain, up_to) for pair in [(answer, other), (other, answer)])
+    return False
+
+
+def diagnose(
+    answer: sp.Expr, right: sp.Expr, domain: Domain, up_to: str | None, question: str
+) -> Finding:
+    """The general mistake that gives a wrong formula, or else a sample on which it fails."""
+    guess = right.free_symbols and not answer.free_symbols
+    if not guess and (mistake := next(_made(answer, right, domain, up_to), None)):
+        return mistake, advice(mistake, question)
+    if not right.free_symbols:  # a sample would give the answer away
+        return "", "That is not the value. Check each step of your working."
+    return "", compare(answer, right, domain, up_to).reason
+
+
+def _made(answer: sp.Expr, right: sp.Expr, domain: Domain, up_to: str | None) -> Iterator[str]:
+    params = {sp.Symbol(name, real=True) for name, _ in domain.params}
+    # Up to a constant or a factor, any two formulas without a parameter would be the same.
+    for name, mistaken in of_formula(right, domain):
+        if (not up_to or mistaken.has(*params)) and same(answer, mistaken, domain, up_to):
+            yield name
+    if not right.has(*params):
+        yield from ["parameter in a statistic"] * answer.has(*params)
+    elif not up_to:
+        yield from (slack for slack in ("constant", "factor") if same(answer, right, domain, slack))
+    fixed = {*domain.constants, "n"}
+    observed = [{str(s) for s in f.free_symbols} - fixed for f in (answer, right)]
+    if observed[0] and not observed[1] and not right.has(sp.Piecewise):
+        yield "data in an expectation"
 
 
 def advice(mistake: str, question: str) -> str:

@@ -1,0 +1,25 @@
+"""`check`: a tutor's look at your own derivation, line by line."""
+
+from ..model.model import Model
+from .steps.step import check_size
+from .working.lines import given_lines
+from .working.report import Report
+from .working.verdicts import judge
+
+
+def check(model: Model, **steps: object) -> Report:
+    """Find the first slip in your own working, and the later lines that follow from it.
+
+    >>> check(models.exponential, score="n/lambda + sum(x)", mle="-1/xbar").verdicts
+    {'score': 'wrong', 'mle': 'follows'}
+
+    Args:
+        model: The model that the working is about.
+        steps: Any of `likelihood`, `loglik`, `score`, `mle`, `hessian`, `information` and `se`,
+            each as a formula. With several parameters, give a dict by name, or a nested list for
+            a matrix. A likelihood or its logarithm may drop what is free of the parameters.
+    """
+    check_size(model)
+    lines = given_lines(model, steps)
+    # A line is right, or is rightly worked from a wrong line before it, or is wrong.
+    return Report(tuple(judge(model, step, lines) for step in lines), tuple(model.symbols))

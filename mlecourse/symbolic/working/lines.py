@@ -1,0 +1,124 @@
+"""The lines of a derivation, as a student types them and as they should be."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
+from itertools import product
+from typing import NamedTuple
+
+import sympy as sp
+
+from ...formula.spelling import spelled_out
+from ...formula.typeset import listed
+from ...model.model import Model
+from ..algebra.domain import Domain
+from ..algebra.information import fisher_information, standard_errors
+from ..algebra.maximum import maximum
+from ..algebra.summation import log_likelihood, public
+from ..steps import likelihood
+
+Place = tuple[str, ...]  # the parameters that an entry belongs to: none, one, or a row and column
+Entries = dict[Place, sp.Expr]
+Lines = Mapping[str, Entries]
+
+
+class Kind(NamedTuple):
+    """A step's name in a sentence, its number of axes, the step before it, and what it may drop."""
+
+    title: str
+    axes: int
+    after: str = ""
+    up_to: str | None = None
+
+
+STEPS = {
+    "likelihood": Kind("likelihood", 0, up_to="factor"),
+    "loglik": Kind("log-likelihood", 0, "likelihood", "constant"),
+    "score": Kind("score", 1, "loglik"),
+    "mle": Kind("estimate", 1, "score"),
+    "hessian": Kind("second derivative", 2, "score"),
+    "information": Kind("information", 2, "hessian"),
+    "se": Kind("standard error", 1, "information"),
+}
+
+
+def places(step: str, params: Sequence[str]) -> list[Place]:
+    """The entries that a whole line has, row by row."""
+    return list(product(params, repeat=STEPS[step].axes))
+
+
+def given_lines(model: Model, steps: Mapping[str, object]) -> dict[str, Entries]:
+    """The steps that were given, read, in the order of a derivation."""
+    if not steps or not steps.keys() <= STEPS.keys():
+        unknown = "".join(f"No step is named {name}. " for name in steps if name not in STEPS)
+        raise ValueError(f'{unknown}Give any of {listed(STEPS)}, as in mle="xbar".')
+    lines = {}
+    for step in filter(steps.__contains__, STEPS):
+        try:
+            lines[step] = read_line(steps[step], step, [*model.params], Domain.of(model).read)
+        except ValueError as error:
+            raise ValueError(f"In {step}: {error}") from None
+    return lines
+
+
+def read_line(
+    typed: object, step: str, params: Sequence[str], read: Callable[[object], sp.Expr]
+) -> Entries:
+    """One formula, a dict by name that may leave some out, or a list or nested list of them all."""
+    wanted = places(step, params)
+    if isinstance(typed, Mapping) and typed and STEPS[step].axes == 1:
+        names = [name if name in params else spelled_out(str(name)) for name in typed]
+        if unknown := [name for name in names if name not in params]:
+            raise ValueError(f"{unknown[0]!r} is not a parameter. Give {form_of(step, params)}.")
+        by_name = dict(zip(names, typed.values(), strict=True))
+        return {(name,): read(by_name[name]) for name in params if name in by_name}
+    rows = _items(typed)
+    entries = [entry for row in rows for entry in _items(row)]
+    if len(entries) != len(wanted) or len({len(_items(row)) for row in rows}) > 1:
+        raise ValueError(f"Give {form_of(step, params)}.")
+    return dict(zip(wanted, map(read, entries), strict=True))
+
+
+def _items(typed: object) -> list[object]:
+    typed = typed.tolist() if hasattr(typed, "tolist") else typed
+    return list(typed) if isinstance(typed, list | tuple) else [typed]
+
+
+def form_of(step: str, params: Sequence[str]) -> str:
+    """How a line is to be typed."""
+    if len(places(step, params)) == 1:
+        return "one formula in quotes"
+    if STEPS[step].axes == 1:
+        return f"a dict with a formula in quotes for each of {listed(params)}"
+    return f"a list of rows of formulas in quotes, in the order {', '.join(params)}"
+
+
+def unassuming(formula: sp.Expr, model: Model) -> sp.Expr:
+    """A formula of the library's in the symbols of a typed one, which are only real."""
+    names = [*model.params, *model.known]
+    return formula.xreplace({model.symbols[name]: sp.Symbol(name, real=True) for name in names})
+
+
+@lru_cache(maxsize=256)
+def right_line(model: Model, step: str) -> Entries:
+    """The entries of a step that have a formula. Nothing is found until it is asked for."""
+    loglik, theta = log_likelihood(model), model.theta
+    match step:
+        case "likelihood":
+            return {(): unassuming(likelihood.write(model).formula, model)}
+        case "loglik":
+            found = loglik.whole
+        case "score":
+            found = loglik.diff(theta).whole
+        case "mle":
+            found = [maximum(model).closed.get(t) for t in theta]
+        case "hessian":
+            found = loglik.diff(theta).diff(theta).whole
+        case "information":
+            found = fisher_information(loglik.diff(theta)).matrix or []
+        case "se":
+            found = standard_errors(fisher_information(loglik.diff(theta)).inverse, model).values()
+    return {
+        place: unassuming(public(formula, model, step == "mle"), model)
+        for place, formula in zip(places(step, [*model.params]), found, strict=False)
+        if formula is not None and formula is not sp.nan
+    }
