@@ -7,6 +7,7 @@ _HOMES = {
     "Model": "model.model",
     "NoMLE": "model.model",
     "NoUniqueMLE": "model.model",
+    "regression": "model.regression",
     "derive": "symbolic.derivation",
     "method_of_moments": "symbolic.moments",
     "invariance": "symbolic.invariance",

@@ -1,11 +1,15 @@
 """The catalogue: named models, each only a declaration."""
 
+from collections.abc import Hashable, Iterable
 from functools import cache
 from typing import Any
+
+import numpy as np
 
 from .model.model import Model
 
 REAL, POSITIVE, NONNEGATIVE, COUNTS = "(-oo, oo)", "(0, oo)", "[0, oo)", "{0, 1, ...}"
+MAX_LEVELS = 40  # a longer density passes the limits on a formula
 ON_X = {"variable": "y", "covariates": ["x"]}
 
 # density, parameters, support, and any further arguments of Model
@@ -108,6 +112,51 @@ _CATALOGUE: dict[str, tuple[Any, ...]] = {
         ON_X,
     ),
 }
+
+
+def ordered_logit(levels: Iterable[Hashable]) -> Model:
+    """Ordered levels, with P(x ≤ level j) = expit(cut j − η). Without a regression, η is 0."""
+    return _ordered("expit", _listed(levels))
+
+
+def ordered_probit(levels: Iterable[Hashable]) -> Model:
+    """Ordered levels, with P(x ≤ level j) = Φ(cut j − η). Without a regression, η is 0."""
+    return _ordered("normcdf", _listed(levels))
+
+
+def multinomial(levels: Iterable[Hashable]) -> Model:
+    """Levels in no order. Each but the first has an η: its log-odds against the first."""
+    return _multinomial(_listed(levels))
+
+
+@cache
+def _ordered(cdf: str, levels: tuple[Hashable, ...]) -> Model:
+    last = len(levels) - 1
+    below = {f"F{j}": f"{cdf}(cut{j} - eta)" for j in range(1, last + 1)}
+    cases = ["(F1, x == 0)", *(f"(F{j + 1} - F{j}, x == {j})" for j in range(1, last))]
+    density = f"Piecewise({', '.join(cases)}, (1 - F{last}, True))"
+    cuts = {f"cut{j}": REAL for j in range(1, last + 1)}
+    return Model(density, cuts, f"{{0, ..., {last}}}", known={"eta": 0}, where=below, levels=levels)
+
+
+@cache
+def _multinomial(levels: tuple[Hashable, ...]) -> Model:
+    others = range(1, len(levels))
+    chosen = " + ".join(f"eta{j} * (x == {j})" for j in others)
+    total = " + ".join(f"exp(eta{j})" for j in others)
+    params, support = {f"eta{j}": REAL for j in others}, f"{{0, ..., {others[-1]}}}"
+    return Model(f"exp({chosen}) / (1 + {total})", params, support, levels=levels)
+
+
+def _listed(levels: Iterable[Hashable]) -> tuple[Hashable, ...]:
+    if isinstance(levels, str | set | frozenset) or not isinstance(levels, Iterable):
+        raise ValueError('List the levels in order, such as ["low", "middle", "high"].')
+    found = tuple(level.item() if isinstance(level, np.generic) else level for level in levels)
+    if not 2 <= len(found) <= MAX_LEVELS:
+        raise ValueError(f"List 2 to {MAX_LEVELS} levels, each once, not {len(found)}.")
+    if any(str(level) in ("nan", "None", "<NA>") and not isinstance(level, str) for level in found):
+        raise ValueError("A missing value cannot be a level.")
+    return found
 
 
 @cache

@@ -1,7 +1,7 @@
 """Turns data and parameter values as users hold them into checked floats."""
 
 import numbers
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, TypeAlias
 
@@ -37,7 +37,12 @@ def read_data(model: Model, data: Data, censored: Data = None) -> dict[str, Arra
         if model.covariates:
             raise ValueError(f"Give a DataFrame or a dict with the columns {', '.join(names)}.")
         data = {model.variable: data}
+    if model.levels:
+        _require(data, names)
+        data = {name: data[name] for name in data}
+        data[model.variable] = level_codes(model.levels, model.variable, data[model.variable])
     columns = _columns(data, names)
+    _check_ranges(model, data, columns)
     x = columns[model.variable]
     if (outside := _outside(model, x, columns)) is not None:
         if (flags := _censored(censored, data, x)) is not None:
@@ -45,6 +50,25 @@ def read_data(model: Model, data: Data, censored: Data = None) -> dict[str, Arra
         problem = f"{model.variable} is outside the support {model.support}"
         _refuse(outside, data[model.variable], problem)
     return columns
+
+
+def level_codes(levels: Sequence[Hashable], name: str, given: Data) -> Array:
+    """Each value's place among the levels, from 0. One that is not a level is refused."""
+    import pandas as pd  # slow to load, and most models never need it
+
+    values = given if hasattr(given, "dtype") else np.array(list(given), dtype=object)
+    places, distinct = pd.factorize(values, use_na_sentinel=False)
+    code = {level: k for k, level in enumerate(levels)}
+    codes = np.array([code.get(value, -1) for value in distinct], dtype=float)[places]
+    listed = ", ".join(map(repr, levels))
+    _refuse(codes < 0, values, f"{name} is not one of the levels {listed}")
+    return codes
+
+
+def _check_ranges(model: Model, data: Data, columns: Mapping[str, Array]) -> None:
+    for name, allowed in model.covariate_ranges.items():
+        problem = f"{name} is outside its range {allowed}"
+        _refuse(~allowed.contains(columns[name]), data[name], problem)
 
 
 def _censored(censored: Data, data: Data, x: Array) -> Array | None:
@@ -72,6 +96,7 @@ def read_covariates(model: Model, covariates: Data, n: int) -> dict[str, Array]:
         wanted = ", ".join(model.covariates)
         raise ValueError(f"Give `covariates`: a DataFrame or a dict with the columns {wanted}.")
     columns = _columns(covariates, model.covariates)
+    _check_ranges(model, covariates, columns)
     if (rows := len(columns[model.covariates[0]])) != n:
         raise ValueError(f"The covariates have {rows} rows, but a sample has n = {n}.")
     return columns
@@ -83,6 +108,8 @@ def read_samples(model: Model, samples: Data, covariates: Data) -> tuple[Array, 
     if raw.ndim != 2 or raw.size == 0:
         raise ValueError("Give a 2-D array with one sample in each row, all of the same length.")
     columns = read_covariates(model, covariates, raw.shape[1])
+    if model.levels:
+        return level_codes(model.levels, model.variable, raw.ravel()).reshape(raw.shape), columns
     x = _floats(raw)
     outside = _outside(model, x, columns)
     bad = ~np.isfinite(x) if outside is None else ~np.isfinite(x) | outside
@@ -262,3 +289,6 @@ def _refuse(bad: Array, given: Data, problem: str) -> None:
     shown = ", ".join(f"{label} ({value})" for label, value in zip(labels, values, strict=True))
     more = f" and {len(rows) - _SHOWN} more" if len(rows) > _SHOWN else ""
     raise ValueError(f"{problem} in row{'s' * (len(rows) > 1)} {shown}{more}.")
+
+
+refuse_rows = _refuse

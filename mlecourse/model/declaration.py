@@ -3,7 +3,8 @@
 import math
 import numbers
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from itertools import pairwise
 from types import MappingProxyType
@@ -17,11 +18,13 @@ from ..formula.logarithm import expand_log
 from ..formula.notation import STATISTICS
 from ..formula.reading import parse
 from ..formula.stable import Array
+from .pieces import Pieces
 from .points import guesses, points
 from .ranges import Range, read_range
 from .support import narrow
 
 MAX_PARAMETERS = 60
+MAX_PIECES = 120
 _CLOUD = 1000  # points on which the sign of a formula is judged
 
 
@@ -34,32 +37,55 @@ class Declaration:
         params: Mapping[str, str],
         support: str,
         variable: str,
-        covariates: Iterable[str],
+        covariates: Iterable[str] | Mapping[str, str],
         known: Mapping[str, float] | None,
+        where: Mapping[str, str | sp.Expr] | None = None,
+        levels: Iterable[Hashable] | None = None,
     ) -> None:
         if not isinstance(params, Mapping) or not 1 <= len(params) <= MAX_PARAMETERS:
             raise ValueError(
                 f'params must map 1 to {MAX_PARAMETERS} names to ranges, like {{"p": "[0, 1]"}}.'
             )
-        self.variable = variable
+        if not isinstance(where := where or {}, Mapping) or len(where) > MAX_PIECES:
+            raise ValueError(
+                f'where must map up to {MAX_PIECES} names to formulas, like {{"p": "expit(a)"}}.'
+            )
+        self.variable, self.levels = variable, None if levels is None else tuple(levels)
         self.covariates = (covariates,) if isinstance(covariates, str) else tuple(covariates)
         self.known = MappingProxyType(dict(known or {}))
-        _check_names([*params, *self.known], [variable, *self.covariates])
+        _check_names([*params, *self.known, *where], [variable, *self.covariates])
         self.params = MappingProxyType({name: _range_of(name, params[name]) for name in params})
+        ranged = covariates if isinstance(covariates, Mapping) else {}
+        self.covariate_ranges = MappingProxyType({k: _range_of(k, ranged[k]) for k in ranged})
 
         symbols = {name: allowed.symbol(name) for name, allowed in self.params.items()}
         symbols |= {name: _constant(name, value) for name, value in self.known.items()}
         symbols |= {name: sp.Symbol(name, real=True) for name in self.covariates}
+        symbols |= {name: allowed.symbol(name) for name, allowed in self.covariate_ranges.items()}
         self.theta = tuple(symbols[name] for name in self.params)
-        self.support = read_range(support, symbols)
-        self.x = self.support.symbol(variable)
-        self.density = parse(density, symbols | {variable: self.x})
+        pieces = Pieces(where, [*symbols, variable])
+        pieces.read(symbols)
+        self.written_support = typed = read_range(support, symbols | pieces.symbols)
+        low, high = (pieces.written_out(end, symbols) for end in (typed.low, typed.high))
+        self.support = replace(typed, low=low, high=high)
+        self.x = x = self.support.symbol(variable)
+        pieces.read(symbols | {variable: x})
+        written = parse(density, symbols | {variable: x} | pieces.symbols)
+        pieces.check_used(written, typed.low, typed.high)
+        self.density = pieces.written_out(written, symbols | {variable: x})
         if self.density.has(sp.Piecewise):
             exact = [{symbols[k]: sp.Rational(str(at[k])) for k in at} for at in self.guesses(6)]
             narrowed, self.support = narrow(self.density, self.x, self.support, exact)
             self.density = narrowed.xreplace({self.x: self.support.symbol(variable)})
             self.x = self.support.symbol(variable)
         self.symbols = MappingProxyType(symbols | {variable: self.x})
+        final = {x: self.x}  # a narrower support may say more of the variable
+        self.written = written.xreplace(final)
+        inward = list(pieces.written)[::-1]
+        self.where = MappingProxyType({s: pieces.written[s].xreplace(final) for s in inward})
+        self.pieces = MappingProxyType({s.name: pieces.full[s].xreplace(final) for s in inward})
+        if self.levels is not None:
+            _check_levels(self.levels, self.support)
 
         used = self.density.free_symbols | self.support.free_symbols
         if unused := [s.name for s in self.theta if s not in used]:
@@ -70,6 +96,7 @@ class Declaration:
     def guesses(self, count: int, covariates: Range | None = None) -> Iterable[Values]:
         """Seeded, round values of every name but the variable: moderate at first, then less so."""
         columns = dict.fromkeys(self.covariates, covariates or read_range("(0, oo)", {}))
+        columns |= self.covariate_ranges
         return ({**self.known, **at} for at in guesses(self.params, columns, count))
 
     @cached_property
@@ -80,6 +107,8 @@ class Declaration:
         for name in self.covariates:  # every other point suits a logarithm of them all
             column = read_range("(-oo, oo)", {}).draw(rng, _CLOUD, spread=spread)
             cloud[name] = np.where(np.arange(_CLOUD) % 2, column, np.abs(column))
+        for name, allowed in self.covariate_ranges.items():
+            cloud[name] = allowed.draw(rng, _CLOUD, spread=spread)
         cloud |= {name: np.full(_CLOUD, float(value)) for name, value in self.known.items()}
         cloud[self.variable] = self.support.draw(rng, _CLOUD, cloud, spread)
         low, high = self.support.ends(cloud)
@@ -142,8 +171,10 @@ class Declaration:
 
     @cached_property
     def _identity(self) -> tuple:
-        names = (self.variable, self.covariates, tuple(self.known.items()))
-        return self.density, tuple(self.params.items()), self.support, names
+        names = (self.variable, self.covariates, tuple(self.known.items()), self.levels)
+        pieces = (self.written, frozenset(self.where.items())) if self.where else ()
+        more = (pieces, tuple(self.covariate_ranges.items()))
+        return self.density, tuple(self.params.items()), self.support, names, more
 
     def __eq__(self, other: object) -> bool:
         return self is other or isinstance(other, Declaration) and self._identity == other._identity
@@ -172,9 +203,14 @@ def _range_of(name: str, text: str) -> Range:
     try:
         return read_range(text, {})
     except ValueError as error:
-        raise ValueError(
-            f"Parameter {name} needs a range with numbers as its ends. {error}"
-        ) from None
+        raise ValueError(f"{name} needs a range with numbers as its ends. {error}") from None
+
+
+def _check_levels(levels: tuple[Hashable, ...], support: Range) -> None:
+    if repeated := [level for level in levels if levels.count(level) > 1]:
+        raise ValueError(f"The level {repeated[0]!r} is listed twice.")
+    if not (support.integer and support.low == 0 and support.high == len(levels) - 1):
+        raise ValueError(f"{len(levels)} levels need the support {{0, ..., {len(levels) - 1}}}.")
 
 
 def _constant(name: str, value: float) -> sp.Symbol:

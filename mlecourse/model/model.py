@@ -1,6 +1,7 @@
 """A model: the density of one observation, its parameters and its support."""
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Hashable, Iterable, Mapping
 from functools import cached_property
 
 import sympy as sp
@@ -12,6 +13,7 @@ from .declaration import Declaration
 from .distribution import Distribution
 from .irregularities import Irregularities, irregularities_of
 from .normalisation import checked_examples
+from .ranges import Range
 
 
 class NoMLE(Exception):
@@ -35,14 +37,20 @@ class Model(Declaration):
         params: Each parameter's range, such as `"(0, oo)"`, `"[0, 1]"` or `"{1, 2, ...}"`.
         support: The values that an observation can take. Its ends may be formulas.
         variable: The name of the observation.
-        covariates: The names of the columns that the density is conditional on.
+        covariates: The names of the columns that the density is conditional on, or name → range.
         known: Constants, shown as symbols and computed as numbers.
+        where: Named pieces: name → formula, for use in the density, the support and one another.
+        levels: What the data hold in place of the values 0, 1, ..., such as text.
 
     Attributes:
+        density: The density with its pieces written out. `written` keeps them by name.
+        pieces: Each piece's name → its formula, written out. `where` maps its symbol to the
+            formula as typed. In both, a piece comes before those that it uses.
         logpdf: The logarithm of the density, expanded into a sum.
-        symbols: Every declared name's SymPy symbol. `x` is the variable's, `theta` the parameters'.
+        symbols: The SymPy symbol of every declared name but the pieces'. `x` is the variable's,
+            `theta` the parameters'.
         examples: A few values of the parameters, constants and covariates at which the density
-            was found to integrate to 1, with the covariates drawn from `covariate_range`.
+            was found to integrate to 1, with the covariates drawn from `range_of`.
     """
 
     def __init__(
@@ -51,10 +59,12 @@ class Model(Declaration):
         params: Mapping[str, str],
         support: str = "(-oo, oo)",
         variable: str = "x",
-        covariates: Iterable[str] = (),
+        covariates: Iterable[str] | Mapping[str, str] = (),
         known: Mapping[str, float] | None = None,
+        where: Mapping[str, str | sp.Expr] | None = None,
+        levels: Iterable[Hashable] | None = None,
     ) -> None:
-        super().__init__(density, params, support, variable, covariates, known)
+        super().__init__(density, params, support, variable, covariates, known, where, levels)
         self.covariate_range, self.examples = checked_examples(self)
 
     @cached_property
@@ -62,33 +72,89 @@ class Model(Declaration):
         """Where the usual theory can fail: moving ends, kinks, jumps, mixtures and their like."""
         return irregularities_of(self)
 
+    def range_of(self, covariate: str) -> Range:
+        """A covariate's declared range, or else one over which the density was found to hold."""
+        return self.covariate_ranges.get(covariate, self.covariate_range)
+
     def at(self, values: Values) -> Distribution:
         """The distribution of an observation at these values of the parameters and covariates."""
         return Distribution(self, values)
 
     def read(self, formula: str | sp.Expr) -> sp.Expr:
-        """A formula in the parameters and known constants, such as the odds."""
-        return parse(formula, {name: self.symbols[name] for name in (*self.params, *self.known)})
+        """A formula in the parameters, known constants and pieces, with the pieces written out."""
+        symbols = {name: self.symbols[name] for name in (*self.params, *self.known)}
+        written = parse(formula, symbols | {piece.name: piece for piece in self.where})
+        return written.xreplace({piece: self.pieces[piece.name] for piece in self.where})
+
+    @property
+    def arguments(self) -> dict:
+        """The arguments of `Model` that declare this one, for declaring another like it."""
+        ranges = {name: str(allowed) for name, allowed in self.covariate_ranges.items()}
+        return {
+            "density": self.written,
+            "params": {name: str(allowed) for name, allowed in self.params.items()},
+            "support": str(self.written_support),
+            "variable": self.variable,
+            "covariates": ranges or self.covariates,
+            "known": dict(self.known),
+            "where": {piece.name: formula for piece, formula in self.where.items()},
+            "levels": self.levels,
+        }
 
     def __reduce__(self) -> tuple:
-        params = {name: str(allowed) for name, allowed in self.params.items()}
-        names = (self.variable, self.covariates, dict(self.known))
-        return Model, (self.density, params, str(self.support), *names)
+        return Model, tuple(self.arguments.values())
+
+    def _shown(self) -> tuple[sp.Expr, dict[str, Range]]:
+        """The density as it is displayed, and the range of each name that has one."""
+        named = self.written_support.free_symbols & {*self.where}
+        support = {self.variable: self.written_support if named else self.support}
+        ranges = support | {**self.covariate_ranges, **self.params}
+        return self.written if self.where else self.density, ranges
 
     def __repr__(self) -> str:
-        facts = [f"{name} in {allowed}" for name, allowed in self.params.items()]
+        density, ranges = self._shown()
+        facts = [f"{name} in {allowed}" for name, allowed in ranges.items()]
         facts += [f"{name} = {value:g}" for name, value in self.known.items()]
         given = ", ".join([*self.covariates, *self.params])
-        head = f"f({self.variable} | {given}) = {plain(self.density)}"
-        return f"{head}\n{', '.join([f'{self.variable} in {self.support}', *facts])}"
+        lines = [f"f({self.variable} | {given}) = {plain(density)}"]
+        lines += [f"{piece} = {plain(formula)}" for piece, formula in self.where.items()]
+        lines += [", ".join(facts)]
+        if self.levels:
+            lines += [", ".join(f"{k}: {level}" for k, level in enumerate(self.levels))]
+        return "\n".join(lines)
 
     def _repr_latex_(self) -> str:
+        density, ranges = self._shown()
         name = {k: latex(symbol) for k, symbol in self.symbols.items()}
-        facts = [rf"{name[self.variable]} \in {self.support.latex()}"]
-        facts += [rf"{name[k]} \in {allowed.latex()}" for k, allowed in self.params.items()]
+        facts = [rf"{name[k]} \in {allowed.latex()}" for k, allowed in ranges.items()]
         facts += [f"{name[k]} = {value:g}" for k, value in self.known.items()]
         given = ", ".join(name[k] for k in [*self.covariates, *self.params])
-        lines = [rf"f({name[self.variable]} \mid {given}) = {latex(self.density)}"]
-        lines += [r", \quad ".join(facts[k : k + 4]) for k in range(0, len(facts), 4)]
-        body = r" \\[4pt] ".join(f"& {line}" for line in lines)
-        return rf"$\displaystyle \begin{{aligned}} {body} \end{{aligned}}$"
+        head = rf"f({name[self.variable]} \mid {given}) = {latex(density)}"
+        pieces = [f"{latex(piece)} = {latex(formula)}" for piece, formula in self.where.items()]
+        return displayed([head], pieces, facts, coded(self.levels))
+
+
+def coded(levels: Iterable[Hashable] | None) -> list[str]:
+    """Each level beside its code, in LaTeX."""
+    return [rf"{k}\colon {verbatim(str(level))}" for k, level in enumerate(levels or ())]
+
+
+def verbatim(text: str) -> str:
+    """A user's text in LaTeX, where MathJax shows it as it is and nothing in it can act."""
+    parts = re.split(r"([\\{}$%&#_^~<>`])", " ".join(text.split()))
+    signs = {"\\": r"\backslash ", "^": r"\hat{\ }", "~": r"{\sim}", "`": r"\grave{\ }"}
+    signs |= {"<": r"{\lt}", ">": r"{\gt}"}
+    return "".join(
+        signs.get(part, f"\\{part}") if k % 2 else rf"\texttt{{{part}}}"
+        for k, part in enumerate(parts)
+        if part
+    )
+
+
+def displayed(*groups: list[str]) -> str:
+    """Formulas set flush left, with each group starting a line, and four to a line."""
+    lines = [
+        r", \quad ".join(group[k : k + 4]) for group in groups for k in range(0, len(group), 4)
+    ]
+    body = r" \\[4pt] ".join(f"& {line}" for line in lines)
+    return rf"$\displaystyle \begin{{aligned}} {body} \end{{aligned}}$"

@@ -14,7 +14,7 @@ from .distribution import Distribution
 from .ranges import Range, read_range
 from .translation import compiled
 
-# A model does not say what values its covariates take, so each of these is tried in turn.
+# Where a model does not say what values its covariates take, each of these is tried in turn.
 COVARIATE_RANGES = ("(0, oo)", "{2, 3, ...}", "(0, 1)", "{0, 1}")
 _EXAMPLES, _TRIES, _REMOTE = 4, 200, 40  # points to integrate at, to look through, and far off
 _EXACT = 1e-6  # how near to 1 a total must be
@@ -29,7 +29,9 @@ _LOST, _PLAINLY_WRONG = 1e-3, 0.1  # far off, rounding may lose all of a total, 
 def checked_examples(model: Declaration) -> tuple[Range, tuple[Values, ...]]:
     """A range for the covariates, and values at which the density integrates to 1."""
     wrong: list[tuple[Values, float]] = []
-    for text in COVARIATE_RANGES[: None if model.covariates else 1]:
+    for text in COVARIATE_RANGES[
+        : None if len(model.covariates) > len(model.covariate_ranges) else 1
+    ]:
         covariates = read_range(text, {})
         valid = (at for at in model.guesses(_TRIES, covariates) if _is_valid(model, at))
         examples = tuple(islice(valid, _EXAMPLES))

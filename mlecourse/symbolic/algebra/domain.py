@@ -48,7 +48,7 @@ class Domain:
     @classmethod
     def of(cls, model: Model) -> "Domain":
         """The parameters and samples that a model allows."""
-        columns = [(name, model.covariate_range) for name in model.covariates]
+        columns = [(name, model.range_of(name)) for name in model.covariates]
         columns += [(model.variable, model.support)]
         params, known = tuple(model.params.items()), tuple(model.known.items())
         return cls(params, tuple(columns), known, model.constraints)

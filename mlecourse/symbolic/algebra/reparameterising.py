@@ -31,6 +31,8 @@ def read_function(model: Model, formula: str | sp.Expr) -> tuple[sp.Expr, sp.Sym
     tau = model.read(formula)
     if not tau.has(*model.theta):
         raise ValueError(f"The formula must use a parameter: {', '.join(model.params)}.")
+    if varying := [k for k in (model.variable, *model.covariates) if tau.has(model.symbols[k])]:
+        raise ValueError(f"{formula} changes with {varying[0]}, not with the parameters alone.")
     if size(tau) > MAX_FUNCTION:
         raise ValueError(
             f"The formula is too long: it may have {MAX_FUNCTION} symbols and operations."
@@ -60,9 +62,10 @@ def _replacing(model: Model, tau: sp.Expr, eta: sp.Symbol, theta: sp.Symbol) -> 
                 density, low, high = sp.Tuple(model.density, support.low, support.high).subs(
                     theta, inverse
                 )
-                rest = str(replace(support, low=low, high=high)), model.variable, model.covariates
+                moved = str(replace(support, low=low, high=high))
+                changed = {"density": density, "params": params, "support": moved, "where": None}
                 with suppress(ValueError):  # the density cannot be computed in these terms
-                    return Change(theta, inverse, Model(density, params, *rest, model.known))
+                    return Change(theta, inverse, Model(**model.arguments | changed))
     return None
 
 

@@ -211,14 +211,15 @@ def _draw(model: Model, rows: int, size: int, extreme: bool) -> dict[str, np.nda
     rng, once, each = np.random.default_rng(size), (rows, 1, 1), (rows, 1, size)
     spread = rng.choice([1, 2, 3, _reach(model) if extreme else 2], once)
     values = {k: r.draw(rng, once, spread=spread) for k, r in model.params.items()}
-    # A model does not say what its covariates are: try each kind, and keep what it can digest.
+    # Where a model does not say what its covariates are, try each kind that it can digest.
     kinds = [str(model.covariate_range)]
     if kinds == ["(0, oo)"]:
         kinds.append("(-oo, oo)")
     if any(c.has(*columns(model)[1:]) for c in model.logpdf.atoms(sp.Eq, sp.Ne)):
         kinds = ["{0, 1}", "{0, ..., 4}"]  # labels of groups
     for name in model.covariates:
-        drawn = [read_range(kind, {}).draw(rng, each) for kind in kinds]
+        ranges = [model.covariate_ranges.get(name) or read_range(kind, {}) for kind in kinds]
+        drawn = [allowed.draw(rng, each) for allowed in ranges]
         values[name] = np.choose(rng.integers(len(kinds), size=once), drawn)
     narrowing = rng.choice([1, 0.3], once)  # so that the middle cells are filled too
     x = model.support.draw(rng, each, {**model.known, **values}, spread * narrowing)

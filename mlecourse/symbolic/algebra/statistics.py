@@ -92,7 +92,8 @@ def columns(model: Model) -> tuple[sp.Symbol, ...]:
 def unused(model: Model, letters: str) -> sp.Symbol:
     """The first of some letters that has no meaning in the model yet."""
     names = (letter + mark for mark in ("", "_0", "_1") for letter in letters.split())
-    return sp.Symbol(next(name for name in names if name not in model.symbols), real=True)
+    taken = {*model.symbols, *model.pieces}
+    return sp.Symbol(next(name for name in names if name not in taken), real=True)
 
 
 def cells(model: Model) -> list[sp.Expr]:

@@ -1,0 +1,157 @@
+"""A regression: a model whose parameters depend on covariates through linear predictors."""
+
+import re
+from collections.abc import Hashable
+from functools import lru_cache
+
+import sympy as sp
+
+from ..formula.typeset import latex, plain
+from .data import Data
+from .design import Design, Predictor, build_design
+from .links import ETA, Link, read_link
+from .model import Model, coded, displayed, verbatim
+from .ranges import read_range
+from .terms import read_terms
+
+
+def regression(base: Model, response: str, *formulas: str) -> "Regression":
+    """A model whose parameters depend on the columns of a table.
+
+    >>> vote = regression(models.bernoulli, "vote", "logit(p) ~ age + C(educ)")
+
+    Args:
+        base: The distribution of the response.
+        response: The response's column.
+        formulas: One for each parameter that varies. The left side is the parameter, or any
+            one-to-one function of it. The right side is read by `formulaic`, and is run as Python.
+    """
+    return Regression(base, response, *formulas)
+
+
+class Regression:
+    """What `regression` declares.
+
+    Attributes:
+        inner: The model of one row, with a parameter for each linear predictor and then the base's
+            other parameters. Those that vary are its named pieces.
+        predictors: The names of those first parameters.
+        varying: The base's parameter that each of them gives.
+        sides: The right side of each, with the prefix of its coefficients' names.
+        levels: The response's values, if it is coded 0, 1, ...
+    """
+
+    def __init__(self, base: Model, response: str, *formulas: str) -> None:
+        if not isinstance(base, Model):
+            raise ValueError(
+                "The first argument is a model, such as mle.models.bernoulli, or "
+                'mle.models.ordered_logit(["low", "middle", "high"]) with its levels.'
+            )
+        if not (isinstance(response, str) and formulas and all(map(_is_formula, formulas))):
+            raise ValueError(
+                "Give the response's column, and then a formula for each parameter that varies: "
+                f'regression(model, "y", "{next(iter(base.params))} ~ age + income").'
+            )
+        self.base, self.response, self.formulas = base, response, formulas
+        self.levels: tuple[Hashable, ...] | None = base.levels
+        links, sides = [], []
+        for formula in formulas:
+            left, right = (side.strip() for side in formula.split("~", 1))
+            if response in read_terms(right).names:
+                raise ValueError(f"{response} is the response, so it cannot be a covariate too.")
+            for link, label in _links(base, left):
+                prefixed = bool(links) or label != link.name
+                sides.append(Predictor(right, label, prefixed, link.name in base.params))
+                links.append(link)
+        self.varying, self.sides = tuple(link.name for link in links), tuple(sides)
+        if twice := [name for name in self.varying if self.varying.count(name) > 1]:
+            raise ValueError(f"{twice[0]} has two formulas. Join their terms with +.")
+        self.inner = _inner(base, tuple(links))
+        self.predictors = tuple(self.inner.params)[: len(links)]
+
+    def columns(self, data: Data) -> list[str]:
+        """The columns of the data that the formulas use. A name that is not there is an error."""
+        found = (name for side in self.sides for name in read_terms(side.right).columns(data))
+        return list(dict.fromkeys(found))
+
+    def design(self, data: Data) -> Design:
+        """The design matrix of each linear predictor on these rows."""
+        return build_design(self.sides, data, list(self.inner.params)[len(self.sides) :])
+
+    def __reduce__(self) -> tuple:
+        return Regression, (self.base, self.response, *self.formulas)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Regression) and self.__reduce__() == other.__reduce__()
+
+    def __hash__(self) -> int:
+        return hash(self.__reduce__())
+
+    def _shown(self) -> tuple[sp.Expr, dict[sp.Symbol, sp.Expr], list[sp.Symbol]]:
+        """The density, its pieces, and what stands for each predictor: μ itself, if μ = η."""
+        inner = self.inner
+        same = {eta: piece for piece, eta in inner.where.items() if piece.name in self.varying}
+        pieces = {k: formula for k, formula in inner.where.items() if formula not in inner.theta}
+        return inner.written, pieces, [same.get(e, e) for e in inner.theta[: len(self.sides)]]
+
+    def __repr__(self) -> str:
+        density, pieces, etas = self._shown()
+        lines = [f"f({self.inner.variable}) = {plain(density)}"]
+        lines += [f"{piece} = {plain(formula)}" for piece, formula in pieces.items()]
+        lines += [f"{eta} ~ {side.right}" for eta, side in zip(etas, self.sides, strict=True)]
+        codes = "".join(f", {k}: {level}" for k, level in enumerate(self.levels or ()))
+        return "\n".join([*lines, f"{self.inner.variable} is {self.response}{codes}"])
+
+    def _repr_latex_(self) -> str:
+        (density, pieces, etas), inner = self._shown(), self.inner
+        x, others = latex(inner.x), inner.theta[len(etas) :]
+        facts = [rf"{x} = {verbatim(self.response)} \in {inner.written_support.latex()}"]
+        facts += [rf"{latex(s)} \in {inner.params[s.name].latex()}" for s in others]
+        facts += [f"{latex(inner.symbols[k])} = {value:g}" for k, value in inner.known.items()]
+        sides = zip(etas, self.sides, strict=True)
+        return displayed(
+            [f"f({x}) = {latex(density)}"],
+            [f"{latex(piece)} = {latex(formula)}" for piece, formula in pieces.items()],
+            *([rf"{latex(eta)} \sim {verbatim(side.right)}"] for eta, side in sides),
+            facts,
+            coded(self.levels),
+        )
+
+
+def _is_formula(formula: object) -> bool:
+    return isinstance(formula, str) and bool(
+        re.fullmatch(r"[^~]*[^~\s][^~]*~.*\S.*", formula, re.S)
+    )
+
+
+@lru_cache(maxsize=256)
+def _links(base: Model, left: str) -> tuple[tuple[Link, str], ...]:
+    """The links that a left side stands for, each with a label for its coefficients.
+
+    A model of levels may have an η for each level but the first. Or it holds η at 0, since its cut
+    points take the place of an intercept: then a regression frees it.
+    """
+    ranges, known = dict(base.params), dict(base.known)
+    each = {f"eta{k}": str(level) for k, level in enumerate(base.levels or ()) if k}
+    if each and left in ("eta", "η") and each.keys() <= ranges.keys():
+        return tuple((read_link(name, ranges, known), level) for name, level in each.items())
+    if each and known.pop("eta", None) is not None:
+        ranges["eta"] = read_range("(-oo, oo)", {})
+    link = read_link(left, ranges, known)
+    return ((link, each.get(link.name, link.name)),)
+
+
+@lru_cache(maxsize=256)
+def _inner(base: Model, links: tuple[Link, ...]) -> Model:
+    """The base, with each varying parameter as a named piece in its linear predictor."""
+    taken = [*base.symbols, *base.pieces]
+    stems = ("eta", "xi", "zeta", "omega", "linear")
+    stem = next(s for s in stems if not any(re.fullmatch(rf"{s}\d*", name) for name in taken))
+    etas = {stem + f"{k}" * (len(links) > 1): link for k, link in enumerate(links, 1)}
+    varying = {link.name: link.inverse.xreplace({ETA: sp.Symbol(k)}) for k, link in etas.items()}
+    given = base.arguments | {"levels": None}
+    given["params"] = {name: str(link.allowed) for name, link in etas.items()} | given["params"]
+    for kind in ("params", "known"):
+        given[kind] = {name: value for name, value in given[kind].items() if name not in varying}
+    given["where"] |= varying
+    return Model(**given)
