@@ -3,20 +3,20 @@
 import ast
 import numbers
 import operator
-import re
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 
 import sympy as sp
 
+from .grammar import LAST, MAX_SUMS, syntax_tree, written
 from .notation import STATISTICS, OrderStatistic, i, indexed, n, statistic, total
-from .spelling import spelled_out, suggestion, tidied
+from .words import Vocabulary, suggestion
 
 MAX_CHARACTERS = 4000
 MAX_DEPTH = 100
 MAX_CALLS = 10  # functions and powers, one inside another: SymPy's work doubles with each
-MAX_SUMS = 3  # one inside another
 MAX_SPECIAL = 3  # gamma, erf and their like, one inside another
 MAX_BITS = 20_000  # of an exact number; 9^9^9 would otherwise fill the memory
 MAX_ARGUMENT = 10_000  # of a factorial and its like
@@ -39,6 +39,7 @@ FUNCTIONS: dict[str, Callable] = {
     "expit": lambda z: 1 / (1 + sp.exp(-z)),
     "logit": lambda p: sp.log(p / (1 - p)),
     "normcdf": lambda z: (1 + sp.erf(z / sp.sqrt(2))) / 2,
+    "normpdf": lambda z: sp.exp(-(z**2) / 2) / sp.sqrt(2 * sp.pi),
     "indicator": lambda condition: sp.Piecewise((1, condition), (0, True)),
     "heaviside": lambda z: (1 + sp.sign(z, evaluate=False)) / 2,
     "kroneckerdelta": lambda a, b: sp.Piecewise((1, sp.Eq(a, b)), (0, True)),
@@ -49,14 +50,15 @@ _OTHER_NAMES = {
     "max": "maximum",
     "min": "minimum",
     "ceiling": "ceil",
-    "binomial": "choose",
+    "binomial": "choose comb binom",
     "loggamma": "lgamma gammaln",
     "asin": "arcsin",
     "acos": "arccos",
     "atan": "arctan",
     "expit": "invlogit inv_logit plogis logistic sigmoid",
     "logit": "qlogis",
-    "normcdf": "pnorm",
+    "normcdf": "pnorm ndtr",
+    "normpdf": "dnorm",
 }
 FUNCTIONS |= {k: FUNCTIONS[name] for name, others in _OTHER_NAMES.items() for k in others.split()}
 _LOGIC = {sp.And, sp.Or, sp.Not, sp.Piecewise, FUNCTIONS["indicator"]}
@@ -90,9 +92,13 @@ _AS_TYPED: dict[type, Callable] = {
     ast.Div: lambda a, b: sp.Mul(a, sp.Pow(b, -1, evaluate=False), evaluate=False),
     ast.Pow: lambda a, b: sp.Pow(a, b, evaluate=False),
 }
-_NAME = re.compile(r"(?<![\w.])[^\W\d]\w*")
-_RANKS = {"min": sp.S.One, "median": (n + 1) / 2, "max": n}
-_KEYWORDS = {"and", "or", "not", "True", "False"}
+_RANKS = {"min": sp.S.One, "smallest": sp.S.One, "median": (n + 1) / 2, "max": n, "largest": n}
+_OVER_SAMPLE = ("sum", "sigma", "product", "prod", "mean", "bar")
+_CALLED = {*FUNCTIONS, *_RANKS, *_OVER_SAMPLE, "len", "order_statistic", "pow", "power", "square"}
+_TOO_DEEP = (
+    f"The formula is nested too deep: the limits are {MAX_DEPTH} operations, "
+    f"{MAX_CALLS} functions or powers, and {MAX_SPECIAL} special functions like gamma."
+)
 
 
 class Meaningless(ValueError):
@@ -112,7 +118,8 @@ def parse(
         raise ValueError(f"A formula is text or a SymPy expression, not {type(formula).__name__}.")
     # A SymPy object goes through its text, so its symbols are matched by name and checked too.
     text = _as_text(formula) if isinstance(formula, sp.Basic) else str(formula)
-    result = _Reader(symbols, tuple(columns)).read(_syntax_tree(text))
+    reader = _Reader(symbols, tuple(columns))
+    result = reader.read(_tree(text, reader.vocabulary))
     if not isinstance(result, sp.Expr):
         raise ValueError(f"{text!r} is a condition or a list, where a formula is needed.")
     if result.has(sp.zoo, sp.nan):
@@ -125,26 +132,21 @@ def _as_text(formula: sp.Basic) -> str:
     return sp.sstr(formula.xreplace({sp.E: sp.Symbol("exp(1)")}), full_prec=False)
 
 
-def _syntax_tree(text: str) -> ast.expr:
+def _tree(text: str, vocabulary: Vocabulary) -> ast.expr:
+    """The tree of a formula that is within the limits."""
     if len(text) > MAX_CHARACTERS:
         raise ValueError(f"The formula has {len(text)} characters; the limit is {MAX_CHARACTERS}.")
-    source = tidied(text)
-    # A leading underscore lets a name be one of Python's keywords, as lambda is.
-    source = _NAME.sub(lambda name: name[0] if name[0] in _KEYWORDS else f"_{name[0]}", source)
     try:
-        tree = ast.parse(source, mode="eval").body
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        raise ValueError(f"Cannot read {text!r}: look for a missing or extra operator.") from None
+        tree = syntax_tree(vocabulary.tokens(text), vocabulary.columns)
+    except RecursionError:
+        raise ValueError(_TOO_DEEP) from None
     level: list[tuple[ast.AST, int, int, int]] = [(tree, 0, 0, 0)]
     for node, depth, calls, special in level:
         calls += isinstance(node, ast.Call) or isinstance(getattr(node, "op", None), ast.Pow)
         if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
-            special += FUNCTIONS.get(spelled_out(node.func.id[1:]).lower()) in _SPECIAL
+            special += FUNCTIONS.get(node.func.id.lower()) in _SPECIAL
         if depth > MAX_DEPTH or calls > MAX_CALLS or special > MAX_SPECIAL:
-            raise ValueError(
-                f"The formula is nested too deep: the limits are {MAX_DEPTH} operations, "
-                f"{MAX_CALLS} functions or powers, and {MAX_SPECIAL} special functions like gamma."
-            )
+            raise ValueError(_TOO_DEEP)
         level += [(child, depth + 1, calls, special) for child in ast.iter_child_nodes(node)]
     return tree
 
@@ -181,6 +183,33 @@ class _Reader:
     symbols: Mapping[str, sp.Symbol]
     columns: tuple[str, ...]
     indices: tuple[sp.Symbol, ...] = ()  # of the sums that enclose the node being read
+    from_zero: frozenset[sp.Symbol] = frozenset()  # those that were typed as Python counts
+
+    @cached_property
+    def declared(self) -> dict[str, sp.Expr]:
+        """The names of the model and of its sample."""
+        sample = {c + k: statistic(c, k) for c in self.columns for k in STATISTICS}
+        sample |= {"n": n} if self.columns else {}
+        return {**self.symbols} | {k: v for k, v in sample.items() if k not in self.symbols}
+
+    @cached_property
+    def names(self) -> dict[str, sp.Expr]:
+        """What each name stands for. Beside a variance sigma2, sigma is its root."""
+        names = {**CONSTANTS, **self.declared}
+        if "sigma2" in names and not {"sigma1", "σ"} & {*names}:
+            names.setdefault("sigma", sp.sqrt(names["sigma2"]))
+        return names | {k.name: k - int(k in self.from_zero) for k in self.indices}
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        """The words that this reader knows."""
+        constants = CONSTANTS.keys() - self.declared.keys()
+        return Vocabulary(self.names, constants, self.columns, _CALLED)
+
+    def inside(self, index: sp.Symbol, from_zero: bool = False) -> "_Reader":
+        """The reader for the term of a sum."""
+        counted = self.from_zero | {index} if from_zero else self.from_zero - {index}
+        return replace(self, indices=(*self.indices, index), from_zero=counted)
 
     def read(self, node: ast.expr) -> sp.Basic:
         """The value of a node, or a ValueError that quotes it."""
@@ -189,7 +218,7 @@ class _Reader:
             if isinstance(node, ast.Call | ast.BinOp) and getattr(value, "is_number", False):
                 _check_size(value)
         except (TypeError, AttributeError, IndexError, ArithmeticError, NotImplementedError):
-            text = re.sub(r"\b_", "", ast.unparse(node))
+            text = written(node)
             raise ValueError(f"Cannot make sense of {text!r}: check its arguments.") from None
         return value
 
@@ -202,7 +231,9 @@ class _Reader:
             case ast.Constant(int(value) | float(value)):
                 return _exact(value)
             case ast.Name(name):
-                return self.name(name[1:])
+                return self.name(name)
+            case ast.BinOp(ast.Name("sigma"), ast.Pow(), right) if self.name("sigma").is_Pow:
+                return _power(self.name("sigma2"), read(right) / 2)
             case ast.BinOp(left, op, right) if type(op) in {*_OPERATORS, ast.Pow}:
                 return self.combine(type(op), read(left), read(right))
             case ast.UnaryOp(sign, operand):
@@ -214,10 +245,11 @@ class _Reader:
                 return sp.And(*(_OPERATORS[type(op)](a, b) for op, (a, b) in pairs))
             case ast.Tuple(items):
                 return sp.Tuple(*map(read, items))
-            case ast.Subscript(ast.Name(name), index) if name[1:] in self.columns:
-                return indexed(self.column(name[1:]), read(index))
-            case ast.Call(ast.Name(name), arguments, []):
-                return self.call(spelled_out(name[1:]), arguments)
+            case ast.Subscript(ast.Name(name), index):
+                place = read(index)
+                return indexed(self.column(name), place + int(place.has(*self.from_zero)))
+            case ast.Call(ast.Name(name), arguments):
+                return self.call(name, arguments)
         raise TypeError
 
     def combine(self, op: type, a: sp.Basic, b: sp.Basic) -> sp.Basic:
@@ -235,52 +267,56 @@ class _Reader:
         return self.symbols.get(name, sp.Symbol(name, real=True))
 
     def name(self, name: str) -> sp.Expr:
-        """What a name stands for, however it is spelled."""
+        """What a name stands for."""
         if name in self.columns:
             if self.indices:
                 return indexed(self.column(name), self.indices[-1])
             raise ValueError(f"{name} is a whole sample: use {name}bar, or put it in sum(...).")
-        sample = {c + k: statistic(c, k) for c in self.columns for k in STATISTICS}
-        sample |= {"n": n} if self.columns else {}
-        names = {**CONSTANTS, **sample, **self.symbols, **{k.name: k for k in self.indices}}
-        for spelling in (name, spelled_out(name), name.replace("_", "").replace("lamd", "lambd")):
-            if spelling in names:
-                return names[spelling]
-        column, _, index = name.rpartition("_")
-        if column in self.columns and (index in names or index == "i"):
-            return indexed(self.column(column), self.name(index))
+        if name in self.names:
+            return self.names[name]
         if name == "i" and self.columns:
             raise Meaningless("The index i has a meaning only inside Sum(..., (i, 1, n)).")
         if name.lower() in FUNCTIONS and name not in ("beta", "gamma", "zeta"):
             raise ValueError(f"{name} is a function: write {name}(...).")
-        declared = ", ".join(dict.fromkeys([*self.symbols, *sample])) or "none"
-        guess = suggestion(name, [*self.symbols, *sample])
+        declared = ", ".join(self.declared) or "none"
+        guess = suggestion(name, [*self.declared])
         raise ValueError(f"Unknown name {name!r}.{guess} The declared names are: {declared}.")
 
     def call(self, name: str, nodes: list[ast.expr]) -> sp.Basic:
         """A function of its arguments, or a summary of the sample."""
         function = name.lower()
-        if self.columns and function in ("sum", "sigma", "product", "prod", "mean"):
-            if name in self.symbols:
-                raise ValueError(f"A multiplication sign is missing: write {name}*(...).")
-            return self.over_sample(function, nodes)
-        match nodes:
-            case [ast.Name(column)] if column[1:] in self.columns and function in STATISTICS:
-                return statistic(column[1:], function)
-            case [ast.Name(column)] if column[1:] in self.columns and function == "len":
+        match function, nodes:
+            case "pow" | "power", [base, exponent]:
+                return self.read(ast.BinOp(base, ast.Pow(), exponent))
+            case "square", [base]:
+                return self.read(ast.BinOp(base, ast.Pow(), ast.Constant(2)))
+            case _ if not self.columns:
+                pass
+            case _, [ast.Name(column)] if column in self.columns and function in STATISTICS:
+                return statistic(column, function)
+            case "len", [ast.Name(column)] if column in self.columns:
                 return n
-            case [term] if self.columns and function in _RANKS:
+            case _ if function in _OVER_SAMPLE:
+                if name in self.symbols:
+                    raise ValueError(f"{name} is a declared name: write {name}*(...).")
+                return self.over_sample(function, nodes)
+            case _, [term] if function in _RANKS:
                 return self.ranked(term, _RANKS[function])
+            case "order_statistic", [term, rank]:
+                return self.ranked(term, self.read(rank))
+            case "var" | "std" | "sd", _:
+                raise ValueError(
+                    f"{name} could divide by n or by n - 1. Write it out, with "
+                    "sum((x - xbar)^2)/n or sum((x - xbar)^2)/(n - 1) for the variance."
+                )
+        if function in _CALLED and function not in FUNCTIONS:
+            if self.columns or function in ("pow", "power", "square"):
+                raise TypeError
+            raise ValueError(f"There is no sample here for {name}(...) to run over.")
         if function not in FUNCTIONS:
-            if name in self.columns:
-                raise ValueError(f"Write {name}[i], with square brackets, or {name}[i]*(...).")
-            if name in self.symbols or name in ("n", "pi") or name.endswith(STATISTICS):
-                raise ValueError(f"A multiplication sign is missing: write {name}*(...).")
-            guess = (
-                suggestion(name, [*FUNCTIONS, *self.symbols, "n"])
-                or f" Known: {', '.join(sorted(FUNCTIONS))}."
-            )
-            raise ValueError(f"Unknown function {name!r}.{guess}")
+            guess = suggestion(name, [*FUNCTIONS, *self.declared])
+            known = f" Known: {', '.join(sorted(FUNCTIONS))}."
+            raise ValueError(f"Unknown function {name!r}.{guess or known}")
         build, arguments = FUNCTIONS[function], [self.read(node) for node in nodes]
         if build in _GROWING and any(a.is_number and abs(a) > MAX_ARGUMENT for a in arguments):
             raise ValueError(f"A number given to {name} is above the limit of {MAX_ARGUMENT}.")
@@ -296,10 +332,12 @@ class _Reader:
     def ranked(self, node: ast.expr, rank: sp.Expr) -> sp.Expr:
         """max(abs(x)) and its like: an order statistic of a formula in each observation."""
         index = sp.Symbol("i")  # not the i of any sum inside
-        term = _Reader(self.symbols, self.columns, (*self.indices, index)).read(node)
+        term = self.inside(index).read(node)
         bare = term.xreplace({indexed(x, index): x for x in map(self.column, self.columns)})
-        if bare.has(index):
+        if bare.has(index) or rank.free_symbols - {n}:
             raise TypeError
+        if bare != term and bare.is_Symbol and rank in (1, n):
+            return statistic(bare.name, "min" if rank == 1 else "max")
         return term if bare == term else OrderStatistic(bare, rank)
 
     def over_sample(self, function: str, nodes: list[ast.expr]) -> sp.Expr:
@@ -308,19 +346,30 @@ class _Reader:
             raise ValueError(f"Sums are nested more than {MAX_SUMS} deep.")
         match nodes:
             case [term, *inner, outer] if inner:  # SymPy writes a double sum with two ranges
-                nested = ast.Call(ast.Name(f"_{function}"), [term, *inner], [])
+                nested = ast.Call(ast.Name(function), [term, *inner], [])
                 return self.over_sample(function, [nested, outer])
             case [term]:
                 index, ends = i, [sp.S.One, n]
             case [term, ast.Tuple([ast.Name(name), low, high])]:
-                index = sp.Symbol(name[1:], positive=True, integer=True)
-                ends = [self.read(low), self.read(high)]
+                index = sp.Symbol(name, positive=True, integer=True)
+                ends = [self.read(low), n if high is LAST else self.read(high)]
             case _:
                 raise ValueError("Write a sum as Sum(x[i], (i, 1, n)), or for short sum(x).")
-        body = _Reader(self.symbols, self.columns, (*self.indices, index)).read(term)
-        if function == "mean":
+        body = self.inside(index).read(term)
+        if ends[0] == 0 and any(place.subs(index, 0) == 0 for place in _places(body, index)):
+            body, ends = self.inside(index, from_zero=True).read(term), [end + 1 for end in ends]
+        if function in ("mean", "bar"):
             return total(body.xreplace({index: i})) / n
         return (sp.Product if function.startswith("prod") else sp.Sum)(body, (index, *ends))
+
+
+def _places(term: sp.Basic, index: sp.Symbol) -> Iterator[sp.Expr]:
+    """The subscripts in a term that move with the index of its sum."""
+    if index in term.free_symbols:
+        if isinstance(term, sp.Indexed):
+            yield term.indices[0]
+        for part in term.args:
+            yield from _places(part, index)
 
 
 def _check_size(number: sp.Expr) -> None:
