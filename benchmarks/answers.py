@@ -1,4 +1,4 @@
-"""Times `equivalent` beside SymPy's two ways of comparing formulas, and a sheet's feedback."""
+"""Times `equivalent` beside SymPy's ways of comparing formulas, a sheet's verdict, and `check`."""
 
 import statistics
 import time
@@ -30,6 +30,40 @@ PAIRS = [
 ]
 
 
+# a model, and for some steps a right line and a wrong one
+WORKING = {
+    "exponential": {
+        "loglik": ("n*log(lambda) - lambda*sum(x)", "log(lambda) - lambda*sum(x)"),
+        "score": ("n/lambda - sum(x)", "1/lambda - sum(x)"),
+        "mle": ("1/xbar", "1/sum(x)"),
+    },
+    "poisson": {
+        "score": ("sum(x)/lambda - n", "sum(x)/lambda + n"),
+        "hessian": ("-sum(x)/lambda^2", "-sum(x)/lambda"),
+        "information": ("n/lambda", "n"),
+        "se": ("sqrt(lambda/n)", "1/sqrt(n)"),
+    },
+    "uniform": {
+        "likelihood": ("indicator(xmax <= theta)/theta^n", "1/theta^n"),
+        "mle": ("xmax", "2*xbar"),
+    },
+    "normal": {
+        "score": (
+            ["sum(x - mu)/sigma^2", "sum((x - mu)^2)/sigma^3 - n/sigma"],
+            ["sum(x - mu)/sigma^2", "sum((x - mu)^2)/(2*sigma^3) - n/sigma"],
+        ),
+        "mle": (["xbar", "sqrt(mean((x - mu)^2))"], ["xbar", "sqrt(mean((x - mu)^2)/2)"]),
+    },
+    "gamma": {
+        "loglik": (
+            "alpha*sum(log(x/beta)) - sum(x)/beta - n*log(gamma(alpha))",
+            "alpha*sum(log(x/beta)) - sum(x)/beta - log(gamma(alpha))",
+        ),
+        "mle": ({"beta": "xbar/alpha"}, {"beta": "xbar*alpha"}),
+    },
+}
+
+
 def read(text: str) -> sp.Expr:
     positive = {sp.Symbol(name, real=True): sp.Symbol(name, positive=True) for name in PARAMS}
     return read_formula(text, [*PARAMS], ["x"]).xreplace(positive)
@@ -56,6 +90,22 @@ METHODS: dict[str, Callable[[str, str], bool]] = {
 }
 
 
+def check_times() -> list[tuple[float, bool]]:
+    """Each verdict with its reply, as a student adds a line at a time to a model never met."""
+    found = []
+    for name, steps in WORKING.items():
+        model = getattr(mle.models, name)
+        for wrong in (True, False):
+            lines = {}
+            for step, pair in steps.items():
+                lines[step], start = pair[wrong], time.process_time()
+                report = mle.check(model, **lines)
+                report._repr_markdown_()
+                taken = 1000 * (time.process_time() - start)
+                found.append((taken, (report.verdicts[step] != "right") == wrong))
+    return found
+
+
 def main() -> None:
     cases = [(a, r, a == right) for r, right, wrong in PAIRS for a in (right, wrong)]
     results: dict[str, list[tuple[float, bool]]] = {name: [] for name in METHODS}
@@ -66,10 +116,11 @@ def main() -> None:
             start = time.process_time()
             verdict = method(answer, reference)
             results[name].append((1000 * (time.process_time() - start), verdict == label))
+    results["`mle.check`, with the reply typeset"] = check_times()
     print("| method | judged rightly | median, ms | slowest, ms |\n| --- | --: | --: | --: |")
     for name, found in results.items():
         times, right = zip(*found, strict=True)
-        cells = f"{sum(right)} of {len(cases)} | {statistics.median(times):.0f} | {max(times):.0f}"
+        cells = f"{sum(right)} of {len(found)} | {statistics.median(times):.0f} | {max(times):.0f}"
         print(f"| {name} | {cells} |")
 
 

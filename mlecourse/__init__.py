@@ -23,6 +23,7 @@ _HOMES = {
     "simulate": "numeric.simulation",
     "bootstrap": "numeric.simulation",
     "Sheet": "sheets.sheet",
+    "problem": "sheets.practice.problem",
     "progress": "marking.progress",
     "equivalent": "symbolic.algebra.equivalence",
     "figure": "show.style",

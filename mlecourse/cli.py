@@ -70,6 +70,22 @@ def _parser() -> argparse.ArgumentParser:
     )
     grade.set_defaults(run=_grade)
 
+    exam = commands.add_parser(
+        "exam",
+        help="write an exam of fresh problems",
+        description="Write a solution notebook for release and grade, and a paper and its key to "
+        "print. The same topics and seed give the same exam.",
+    )
+    exam.add_argument(
+        "--topics",
+        metavar="A,B",
+        required=True,
+        help="a problem is set for each, such as one-parameter,moments; see mle.problem.topics",
+    )
+    exam.add_argument("--seed", metavar="TEXT", required=True, help="keep it from the students")
+    exam.add_argument("--out", metavar="DIR", type=Path, required=True)
+    exam.set_defaults(run=_exam)
+
     progress = commands.add_parser(
         "progress",
         help="show how far you have got with each sheet",
@@ -111,6 +127,14 @@ def _grade(args: argparse.Namespace) -> None:
             grade(args.solution, args.submissions, args.out, *options)
         except KeyboardInterrupt:
             sys.exit("Stopped before the end, so grades.csv was not written.")
+
+
+def _exam(args: argparse.Namespace) -> None:
+    from .marking.paper import write_exam
+
+    topics = [topic for topic in args.topics.split(",") if topic.strip()]
+    solution, paper, key = write_exam(topics, args.seed, args.out)
+    print(f"Wrote {paper} for the students, and {key} and {solution}, which hold the answers.")
 
 
 def _progress(args: argparse.Namespace) -> None:

@@ -21,6 +21,7 @@ from .results import Result
 MACRO = re.compile(r"\\(def|let|new|renew|Declare)")
 # Dollars are maths only where they hug it, as in Pandoc, so "from $5 to $10" stays as it is.
 MARKUP = re.compile(r"(`[^`]+`|\$\$[^$`]{1,500}\$\$|(?<!\w)\$(?!\s)[^$`]{1,500}(?<!\s)\$(?!\d))")
+ROW_GAP = re.compile(r"(?<=\\\\)\[\d+pt\]")  # The converter would print it.
 MISTAKES_SHOWN = 15
 # The bands of a question's bar in the report, from left to right.
 BANDS = ["full marks", "some marks", "no marks", "to be marked", "not answered"]
@@ -32,13 +33,29 @@ def typeset(latex: str) -> Markup:
     tree = None
     if not MACRO.search(latex):
         with suppress(Exception):  # Its errors have no base class of their own.
-            tree = convert_to_element(latex)
+            tree = convert_to_element(ROW_GAP.sub("", latex))
     if tree is None:
         return Markup("<code>{}</code>").format(latex)
     for element in tree.iter():
         element.text = html.unescape(element.text or "")
         element.attrib = {k: v for k, v in element.attrib.items() if k not in ("href", "style")}
+    for parent in tree.iter():
+        for before, element in zip([None, *parent], parent, strict=False):
+            _space(element, before)
     return Markup(ElementTree.tostring(tree, encoding="unicode", short_empty_elements=False))
+
+
+def _space(element: ElementTree.Element, before: ElementTree.Element | None) -> None:
+    """Space as TeX does where the converter would not: n log θ, (−∞, ∞), E[X], and under a hat."""
+    if element.text in ("log", "exp", "max", "min"):
+        element.tag = "mo"
+        element.attrib = {"lspace": "0.17em", "rspace": "0.17em", "movablelimits": "true"}
+    elif element.tag == "mo" and (element.text == "∞" or str(element.text).isalpha()):
+        element.tag, element.attrib = "mi", {"mathvariant": "normal"}
+    elif element.text == "−" and before is not None and before.text in ("(", "[", "="):
+        element.set("form", "prefix")
+    elif element.tag == "mover":
+        element.set("accent", "false")
 
 
 def prose(text: str) -> Markup:

@@ -5,10 +5,9 @@ from contextlib import suppress
 from dataclasses import replace
 
 from ..model.model import Model
-from ..symbolic.algebra.domain import Domain
 from ..symbolic.algebra.equivalence import UP_TO
 from ..symbolic.steps.step import check_size
-from ..symbolic.working.lines import STEPS, Entries, form_of, right_line
+from ..symbolic.working.lines import STEPS, Entries, form_of, names_in, right_line
 from ..symbolic.working.verdicts import judge
 from .feedback import Verdict
 from .questions import Question
@@ -32,10 +31,8 @@ class DerivationStep(Question):
         if not right_line(model, step):
             raise ValueError(f"There is no formula for the {STEPS[step].title}: leave out {step}.")
         self.derivation, self.step, self.model = derivation, step, model
-        domain, params = Domain.of(model), [*model.params]
-        columns = [column for column, _ in domain.columns]
-        self.form = {"step": step, "params": params, "constants": domain.constants}
-        self.form["columns"] = columns
+        params = [*model.params]
+        self.form = {"step": step, "params": params, **names_in(model)}
         self.wanted = ", ".join(filter(None, [form_of(step, params), UP_TO[STEPS[step].up_to]]))
 
     def marked(

@@ -16,6 +16,12 @@ TILTED = mle.Model("(1 + theta*sin(x^3))/2", {"theta": "(-1, 1)"}, "[-1, 1]")
 EXPOSURE = mle.Model(
     "(b*t)^y*exp(-b*t)/factorial(y)", {"b": "(0, oo)"}, "{0, 1, ...}", "y", covariates=["t"]
 )
+LOGIT = mle.Model(
+    "p^y * (1 - p)^(1 - y)", {"a": "(-oo, oo)", "b": "(-oo, oo)"}, "{0, 1}", "y", ["x"],
+    where={"p": "expit(eta)", "eta": "a + b*x"},
+)  # fmt: skip
+MEAN = mle.Model("r*exp(-r*x)", {"theta": "(0, oo)"}, "(0, oo)", where={"r": "1/theta"})
+CURVED = [["-sum(p*(1 - p))", "-sum(p*(1 - p)*x)"], ["-sum(p*(1 - p)*x)", "-sum(p*(1 - p)*x^2)"]]
 SPREAD = "sqrt(mean((x - mu)^2))"
 CASES = [
     (
@@ -78,6 +84,16 @@ CASES = [
     (CAUCHY, {"mle": ("xmedian", W), "information": ("n/2", R), "se": ("sqrt(2/n)", R)}),
     (CAUCHY, {"score": ("sum(x - theta)", W), "mle": ("xbar", F)}),
     (TILTED, {"information": ("n/7", W), "se": ("sqrt(7/n)", F)}),
+    (
+        LOGIT,
+        {
+            "loglik": ("sum(y*eta - log(1 + exp(eta)))", R),
+            "score": ({"a": "n*(ybar - pbar)", "b": "sum((y[i] - p[i])*x[i])"}, R),
+            "hessian": (CURVED, R),
+        },
+    ),
+    (LOGIT, {"loglik": ("sum(y*log(p))", W), "score": ({"b": "sum(y*(1 - p)*x)"}, F)}),
+    (MEAN, {"loglik": ("n*log(r) - r*sum(x)", R), "score": ("n/r - sum(x)", W)}),
     (EXPOSURE, {"hessian": ("-sum(y)/b", W), "information": ("sum(t)", F)}),
     (EXPOSURE, {"mle": ("sum(y)/sum(t)", R), "se": ("sqrt(b/sum(t))", R)}),
 ]

@@ -72,12 +72,17 @@ def flowing(markdown: str) -> str:
     return re.sub(r"\$\$\n(.*)\n\$\$", lambda display: _paragraphs(display[1]), markdown)
 
 
-def _paragraphs(tex: str) -> str:
+def rows_of(tex: str) -> list[str]:
+    """The rows of a displayed equation, each indented to line up under the first."""
     rows = [tex]
     if lined_up := re.fullmatch(r"\\begin\{aligned\} ([^&]*) &(.*) \\end\{aligned\}", tex):
         left, (first, *rest) = lined_up[1], lined_up[2].split(_NEXT_ROW)
         rows = [f"{left} {first}", *(rf"\hphantom{{{left}}} {row}" for row in rest)]
-    return _FRAME.format("\n\n".join(rf"$\displaystyle {row}$" for row in rows))
+    return rows
+
+
+def _paragraphs(tex: str) -> str:
+    return _FRAME.format("\n\n".join(rf"$\displaystyle {row}$" for row in rows_of(tex)))
 
 
 def _wrapped(pieces: list[str], room: float) -> list[str]:

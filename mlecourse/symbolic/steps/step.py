@@ -48,7 +48,7 @@ class Worked:
 
     steps: tuple["Step", ...]
 
-    def _explained(self) -> Iterator[tuple[str, list[Line]]]:
+    def explained(self) -> Iterator[tuple[str, list[Line]]]:
         """Each title and its lines, with new notation explained before the first formula."""
         unexplained = dict(_NOTATION)
         for step in self.steps:
@@ -57,7 +57,7 @@ class Worked:
             yield step.title, [*step.lines[:opening], *notes, *step.lines[opening:]]
 
     def __repr__(self) -> str:
-        blocks = ([title, *(line.plain() for line in lines)] for title, lines in self._explained())
+        blocks = ([title, *(line.plain() for line in lines)] for title, lines in self.explained())
         return "\n\n".join("\n".join(block) for block in blocks)
 
     def _repr_markdown_(self) -> str:
@@ -66,7 +66,7 @@ class Worked:
     def _working(self) -> str:
         # One page for all the steps, so that a letter for a long piece keeps its meaning.
         blocks, page = [], Page({name for step in self.steps for name in step.names})
-        for title, lines in self._explained():
+        for title, lines in self.explained():
             blocks += [f"**{title}**", *(line.typeset(page) for line in lines)]
         return "\n\n".join(blocks)
 

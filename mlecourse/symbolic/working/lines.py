@@ -1,18 +1,20 @@
 """The lines of a derivation, as a student types them and as they should be."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import product
 from typing import NamedTuple
 
 import sympy as sp
 
+from ...formula.notation import i, indexed, n, statistic, total
 from ...formula.spelling import spelled_out
 from ...formula.typeset import listed
 from ...model.model import Model
-from ..algebra.domain import Domain
+from ..algebra.domain import read_formula
 from ..algebra.information import fisher_information, standard_errors
 from ..algebra.maximum import maximum
+from ..algebra.statistics import columns
 from ..algebra.summation import log_likelihood, public
 from ..steps import likelihood
 
@@ -51,13 +53,38 @@ def given_lines(model: Model, steps: Mapping[str, object]) -> dict[str, Entries]
     if not steps or not steps.keys() <= STEPS.keys():
         unknown = "".join(f"No step is named {name}. " for name in steps if name not in STEPS)
         raise ValueError(f'{unknown}Give any of {listed(STEPS)}, as in mle="xbar".')
-    lines = {}
+    lines, read = {}, partial(read_formula, **names_in(model))
     for step in filter(steps.__contains__, STEPS):
         try:
-            lines[step] = read_line(steps[step], step, [*model.params], Domain.of(model).read)
+            lines[step] = read_line(steps[step], step, [*model.params], read)
         except ValueError as error:
             raise ValueError(f"In {step}: {error}") from None
     return lines
+
+
+def names_in(model: Model) -> dict[str, list[str]]:
+    """The constants and the columns of a line. A named piece is a column if it holds one."""
+    varying = [name for name, piece in model.pieces.items() if piece.has(*columns(model))]
+    fixed = [name for name in model.pieces if name not in varying]
+    return {
+        "constants": [*model.params, *model.known, *fixed],
+        "columns": [*model.covariates, model.variable, *varying],
+    }
+
+
+def written_out(formula: sp.Expr, model: Model) -> sp.Expr:
+    """A line's formula with no named piece left in it."""
+    for name, piece in model.pieces.items():
+        full, own = unassuming(piece, model), sp.Symbol(name, real=True)
+        rows = {column: indexed(sp.Symbol(column.name, real=True)) for column in columns(model)}
+        each = full.xreplace(rows)
+        places = {
+            p: each.subs(i, p.indices[0]) for p in formula.atoms(sp.Indexed) if p.base.name == name
+        }
+        formula = formula.xreplace(places | {own: full, statistic(name, "bar"): total(each) / n})
+        if any(formula.has(statistic(name, kind)) for kind in ("min", "max", "median")):
+            raise ValueError(f"Write out {name} where you take its smallest, largest or median.")
+    return formula
 
 
 def read_line(

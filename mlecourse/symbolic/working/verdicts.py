@@ -14,7 +14,7 @@ from ..algebra.information import corners, fisher_information
 from ..algebra.summation import log_likelihood
 from ..page.blackboard import Label
 from ..page.labels import ELL, INFO, SE, L, call, entry, marked, partial
-from .lines import STEPS, Entries, Lines, Place, right_line
+from .lines import STEPS, Entries, Lines, Place, right_line, written_out
 from .mistakes import Finding, advice, diagnose
 from .numerical import is_integral, is_maximum
 from .onward import onward, source_of
@@ -29,11 +29,27 @@ _NO_INFORMATION = {
 
 def judge(model: Model, step: str, lines: Lines) -> Judged:
     """The verdict on one of a student's lines, in the light of those before it."""
-    line = _Line(model, step, lines)
+    full = {s: {p: written_out(f, model) for p, f in lines[s].items()} for s in lines}
+    line = _Line(model, step, full)
     verdict = "right" if not line.wrong else "wrong" if line.unexplained else "follows"
-    shown = tuple((line.label(place), formula) for place, formula in lines[step].items())
+    shown = tuple((label_of(model, step, place), formula) for place, formula in lines[step].items())
     source = STEPS[line.source].title if verdict == "follows" else ""
     return Judged(step, STEPS[step].title, shown, verdict, source, line.finding)
+
+
+def label_of(model: Model, step: str, place: Place) -> Label | sp.Symbol:
+    """The left-hand side of an entry."""
+    own, theta = [model.symbols[name] for name in place], model.theta
+    match step:
+        case "likelihood" | "loglik":
+            return call(L if step == "likelihood" else ELL, *theta)
+        case "score" | "hessian":
+            return partial(*own)
+        case "mle":
+            return marked(own[0])
+        case "information":
+            return entry(INFO, *own) if theta[1:] else call(INFO, *theta)
+    return call(SE, marked(own[0]))
 
 
 def plugged(formula: sp.Expr, estimates: Entries) -> sp.Expr:
@@ -183,17 +199,3 @@ class _Line:
         if self.step == "mle":
             return "", f"{where}Other values give a higher likelihood. There may be no closed form."
         return "", f"{where}Numerical integration gives another value. There may be no closed form."
-
-    def label(self, place: Place) -> Label | sp.Symbol:
-        """The left-hand side of an entry."""
-        own, theta = [self.model.symbols[name] for name in place], self.model.theta
-        match self.step:
-            case "likelihood" | "loglik":
-                return call(L if self.step == "likelihood" else ELL, *theta)
-            case "score" | "hessian":
-                return partial(*own)
-            case "mle":
-                return marked(own[0])
-            case "information":
-                return entry(INFO, *own) if theta[1:] else call(INFO, *theta)
-        return call(SE, marked(own[0]))

@@ -1,0 +1,195 @@
+"""The topics: where each draws its density from, and what it asks."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import sympy as sp
+
+from ...formula.notation import HALF, statistic
+from ...formula.reading import parse
+from ...model.model import Model
+from ...symbolic.algebra.expectation import DIVERGES, expectations
+from ...symbolic.derivation import derive
+from ...symbolic.invariance import invariance
+from ...symbolic.moments import method_of_moments
+from ...symbolic.page.blackboard import Label, Say, Show, inline
+from ...symbolic.page.labels import VAR, call, expected, marked
+from ...symbolic.steps.step import Step
+from ...symbolic.working.lines import Lines, unassuming
+from ...symbolic.working.verdicts import plugged
+from . import families
+from .families import Family, Random, pick
+from .parts import Data, Part, Unsuitable, derivation, formula, only, value
+
+X, ETA = sp.symbols("X eta", real=True)
+_TAIL = Label("P(X > x)", "P(X > x)")
+_GAMMA = Say(
+    "Substitute for the exponent, and use @. Also @ and @.",
+    Label(
+        r"\int_0^\infty u^{a-1} e^{-u} \, du = \Gamma(a)", "integral(u^(a - 1)*exp(-u)) = gamma(a)"
+    ),
+    Label(r"\Gamma(a + 1) = a \, \Gamma(a)", "gamma(a + 1) = a*gamma(a)"),
+    Label(r"\Gamma(1/2) = \sqrt{\pi}", "gamma(1/2) = sqrt(pi)"),
+)
+
+
+@dataclass(frozen=True)
+class Draw:
+    """What a problem is about, and the random numbers for any further choices."""
+
+    family: Family
+    model: Model
+    data: Data
+    rng: Random
+
+
+def one_parameter(draw: Draw) -> Iterator[Part]:
+    """From the log-likelihood to the standard error."""
+    parts = [*derivation(draw.model, "loglik", "score", "mle", "hessian", "information", "se")]
+    yield from [*parts, value(draw.model, parts[2], draw.data)]
+
+
+def two_parameters(draw: Draw) -> Iterator[Part]:
+    """Both estimators, and the information if there is any."""
+    steps = ["loglik", "mle"] if draw.model.moving else ["loglik", "score", "mle", "information"]
+    parts = [*derivation(draw.model, *steps)]
+    yield from [*parts, value(draw.model, parts[steps.index("mle")], draw.data)]
+
+
+def moving_support(draw: Draw) -> Iterator[Part]:
+    """A maximum that no score equation finds."""
+    likelihood, mle = derivation(draw.model, "likelihood", "mle")
+    yield from [likelihood, mle, value(draw.model, mle, draw.data)]
+
+
+def boundary(draw: Draw) -> Iterator[Part]:
+    """A range that may leave out the root of the score."""
+    *before, mle = derivation(draw.model, "loglik", "score", "mle", boundary=True)
+    if not only(mle.answer).has(sp.Max, sp.Min):
+        raise Unsuitable
+    yield from [*before, mle, value(draw.model, mle, draw.data)]
+
+
+def _mean(model: Model, term: sp.Expr) -> sp.Expr:
+    """An expectation that is finite for every value of the parameter, and moves with it."""
+    found = expectations(model).of(term)
+    if not found or found is DIVERGES or found.needs or not found.value.has(*model.theta):
+        raise Unsuitable
+    return found.value
+
+
+def moments(draw: Draw) -> Iterator[Part]:
+    """The method of moments, where it differs from maximum likelihood."""
+    model, (theta,) = draw.model, draw.model.theta
+    population, xbar, tilde = _mean(model, model.x), statistic("x", "bar"), marked(theta, "tilde")
+    found = method_of_moments(model)
+    answer = found.estimates[theta.name]
+    if answer in (None, derive(model).mle[theta.name]) or population.has(sp.exp):
+        raise Unsuitable
+    ends = model.support.low, model.support.high
+    integrand = sp.powsimp(model.x * model.density)
+    integral = Label(r"\int_{@}^{@} @ \, dx", "integral from @ to @ of @", *ends, integrand)
+    how = Say("Integrate by parts, or substitute for a bracket.")
+    if not integrand.has(sp.exp) and not any(
+        p.base.is_Add and p.base.has(model.x) for p in integrand.atoms(sp.Pow)
+    ):
+        how = Say("The integrand is a power of @: raise the power by 1, and divide by it.", model.x)
+    elif integrand.has(sp.exp) and not model.moving:
+        how = _GAMMA
+    words = [Say("Find @.", expected(X)), Say("It is @.", integral), how]
+    working = Step.of(
+        model, "Find the mean", [how, Show(expected(X), "=", integral, "=", population)]
+    )
+    yield formula(model, "mean", "mean", expected(X), population, words, (working,))
+    words = [
+        Say("Find the method-of-moments estimator @.", tilde),
+        Say("Set the mean of the model equal to the mean of the sample."),
+        Say("Solve @ for @.", inline(population, "=", xbar), theta),
+    ]
+    lines = [words[1], *found.steps[1].lines[1:], *found.steps[2].lines]
+    estimate = formula(
+        *(model, "moments", "moment estimator", tilde, answer, words),
+        working=(Step.of(model, "Match the moments", lines),),
+        sources=("mean",),
+        follows=lambda mine, lines: (plugged(only(lines["mean"]), {(theta.name,): mine}), xbar),
+    )
+    yield from [estimate, *derivation(model, "mle"), value(model, estimate, draw.data)]
+
+
+def _probability(draw: Draw) -> Part:
+    """The part that asks for a probability in terms of the parameter."""
+    model, low, high = draw.model, draw.model.support.low, draw.model.support.high
+    if model.support.integer:
+        point, sign, chance = low + draw.rng.randint(2), "=", model.density
+        how = [Say("The mass function gives the probability of each value of @.", model.x)]
+    elif draw.family.survival is not None:
+        point = low + pick(draw.rng, [1, 2, 3]) if high.is_infinite else high * HALF
+        sign, chance = ">", parse(draw.family.survival, model.symbols)
+        how = [
+            Say(
+                "Integrating the density from @ to @ gives @.",
+                model.x,
+                high,
+                inline(_TAIL, "=", chance),
+            )
+        ]
+    else:
+        raise Unsuitable
+    event, tau = Label(f"P(X {sign} @)", f"P(X {sign} @)", point), chance.subs(model.x, point)
+    how += [Say("Put @.", inline(model.x, "=", point))]
+    asked = Say("Express @ in terms of @.", inline(ETA, "=", event), *model.theta)
+    first = [Say("It is an area under the density.")] * (sign == ">")
+    working = Step.of(model, "Find the probability", [how[0] + how[1], Show(ETA, "=", tau)])
+    return formula(model, "probability", "probability", ETA, tau, [asked, *first, *how], (working,))
+
+
+def invariant(draw: Draw) -> Iterator[Part]:
+    """The MLE of a probability, which is to be found, or of a mean or variance, which is given."""
+    model, (theta,), hat = draw.model, draw.model.theta, marked(ETA)
+    parts = [*derivation(model, "mle")]
+    if draw.rng.randint(3):
+        parts.append(_probability(draw))
+        tau, given = only(parts[1].answer), Say("")
+    else:
+        mean = _mean(model, model.x)
+        variance = sp.factor(_mean(model, model.x**2) - mean**2)
+        name, tau = pick(draw.rng, [(expected(X), mean), (call(VAR, X), variance)])
+        given = Say("You are given that @.", inline(ETA, "=", name, "=", tau))
+    tau = model.read(tau)
+    answer = invariance(model, tau).mle if tau.has(theta) and tau != theta else None
+    if answer == statistic("x", "bar"):  # It could be guessed.
+        raise Unsuitable
+    rule = Say("The MLE of a function of @ is that function of @.", theta, marked(theta))
+    words = [
+        given + Say("Find the maximum likelihood estimator @, as a formula in the sample.", hat),
+        rule,
+        Say("Put @ into @.", inline(marked(theta), "=", only(parts[0].answer)), tau),
+    ]
+
+    def follows(mine: sp.Expr, lines: Lines) -> tuple[sp.Expr, sp.Expr]:
+        """Their estimator, put into their formula."""
+        theirs = only(lines.get("probability", {(): unassuming(tau, model)}))
+        return mine, plugged(theirs, lines["mle"])
+
+    line = Show(hat, "=", tau.subs(theta, marked(theta)), "=", answer)
+    estimate = formula(
+        *(model, "estimate", "transformed estimator", hat, answer, words),
+        working=(Step.of(model, "Use invariance", [rule, line]),),
+        sources=tuple(part.name for part in parts),
+        follows=follows,
+    )
+    yield from [*parts, estimate, value(model, estimate, draw.data)]
+
+
+def _continuous(rng: Random) -> Family:
+    return pick(rng, [families.moving, *[families.lifetime, families.power_law] * 3])(rng)
+
+
+TOPICS: dict[str, tuple[Callable[[Random], Family], Callable[[Draw], Iterator[Part]]]] = {
+    "one-parameter": (families.regular, one_parameter),
+    "two-parameters": (families.two_parameters, two_parameters),
+    "moving-support": (families.moving, moving_support),
+    "boundary": (families.restricted, boundary),
+    "moments": (_continuous, moments),
+    "invariance": (families.regular, invariant),
+}
