@@ -13,6 +13,8 @@ _HOMES = {
     "invariance": "symbolic.invariance",
     "cramer_rao": "symbolic.cramer_rao",
     "check": "symbolic.check",
+    "estimator": "symbolic.estimator",
+    "likelihood_ratio": "symbolic.likelihood_ratio",
     "textbook": "symbolic.steps.textbook",
     "fit": "numeric.fitting",
     "Fit": "numeric.fitting",

@@ -1,24 +1,27 @@
 """Expected values: from E[score] = 0 where that is enough, by integration where not."""
 
-from collections.abc import Iterator
-from functools import cache, lru_cache
+from collections.abc import Iterable, Iterator
+from functools import cache, cached_property, lru_cache
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 import sympy as sp
+from sympy.core.relational import Relational
 
 from ...formula.arrangement import factors_of
 from ...formula.evaluating import Values, compute
-from ...formula.notation import ONE, ZERO
+from ...formula.notation import ONE, ZERO, n
 from ...formula.stable import Array
 from ...model.model import Model
-from .integration import NoClosedForm, expected_value
+from .integration import NoClosedForm, at_all_sizes, expected_value
 from .simplifying import added, by_size, difference, expanded, factored, tidy
 from .spot_checks import AGREEMENT, ROUNDING, Trials, groups, trials
-from .statistics import Indicator, Parts, derivative, domain, log_density, point, split
+from .statistics import Indicator, Parts, columns, derivative, domain, log_density, point, split
 
 POINTS, VERDICTS = 12, 3  # parameter values tried, at most, and how many must confirm a formula
+SIZE = 7  # of the sample, for a term that holds n
+MAX_GROUPS = 12  # of covariates, in each of which a formula is checked
 INSIDE = 0.4  # a condition for convergence must hold by this much, or the tails are too slow
 MASS, EXACT_MASS = 1e-7, 1e-10  # error in the total probability: to be used, and to refute
 TAIL = 1e-20  # a weight below this is at the edge of what the integration sees
@@ -35,6 +38,27 @@ class Expected(NamedTuple):
 DIVERGES = Expected(sp.nan)
 
 
+def is_impossible(needs: Iterable[sp.Expr], model: Model) -> bool:
+    """Whether one of these is positive for no parameters and no size of sample."""
+    return any(np.all(at_all_sizes(need, model) <= 0) for need in needs)
+
+
+def binding(needs: Iterable[sp.Expr], model: Model) -> tuple[sp.Expr, ...]:
+    """Those that are not always positive."""
+    return tuple(
+        need
+        for need in dict.fromkeys(needs)
+        if (
+            np.any(at_all_sizes(need, model) <= 0) if need.has(n) else trials(model).sign(need) != 1
+        )
+    )
+
+
+def is_binary(covariate: sp.Symbol, model: Model) -> bool:
+    """Whether a covariate is only ever 0 or 1."""
+    return bool(np.isin(trials(model)(covariate), (0, 1)).all())
+
+
 class Expectations:
     """The expected values under one model, given its covariates."""
 
@@ -47,15 +71,18 @@ class Expectations:
         self._integral = cache(self._integrate)
         self._rule = cache(lambda at: model.at(dict(at)).rule)
 
-    def distributions(self, needs: tuple[sp.Expr, ...] = ()) -> Iterator[tuple[Values, Array]]:
+    def distributions(
+        self, needs: tuple[sp.Expr, ...], labels: Values
+    ) -> Iterator[tuple[Values, Array]]:
         """A few parameter values, well inside `needs`, with the nodes at each and their weights."""
         model = self.model
         more = model.guesses(200, model.covariate_range)
-        for at in islice(
-            (at for group in (model.examples, more) for at in group if self._suits(at, needs)),
-            POINTS,
-        ):
-            rule = self._rule(tuple(at.items()))
+        points = [{**at, "n": SIZE} for group in (model.examples, more) for at in group]
+        # A rate such as λ is a need too, and it may be small all over its range.
+        wanted = (needs, binding(needs, model)) if needs else (needs,)
+        suited = (at for some in wanted for at in points if self._suits(at, some))
+        for at in islice(suited, POINTS):
+            rule = self._rule(tuple((at := {**at, **labels}).items()))
             weight = np.exp(rule.log_mass)
             if abs(weight.sum() - 1) < MASS:
                 yield {**at, model.variable: rule.x[weight > 0]}, weight[weight > 0]
@@ -66,9 +93,27 @@ class Expectations:
         )
 
     def agrees(self, term: sp.Expr, found: Expected) -> bool:
-        """Whether numerical integration confirms that E[term] is as found."""
+        """Whether numerical integration confirms that E[term] is as found, in every group."""
+        return all(self._agrees(term, found, labels) for labels in self.labels)
+
+    @cached_property
+    def labels(self) -> list[Values]:
+        """Covariates for each way in which the conditions on them, such as g == 1, can come out."""
+        model, samples = self.model, trials(self.model)
+        tests = [c for c in log_density(model).atoms(Relational) if c.has(*columns(model)[1:])]
+        tests = [c for c in sp.ordered(tests) if not c.has(model.x, *model.theta)]
+        names = [c for c in columns(model)[1:] if sp.Tuple(*tests).has(c)]
+        names += [c for c in columns(model)[1:] if c not in names and is_binary(c, model)]
+        if not names:
+            return [{}]
+        tests += [c for c in names if is_binary(c, model)]
+        outcomes = np.array([samples(test).ravel() for test in tests])
+        firsts = np.unique(outcomes, axis=1, return_index=True)[1][:MAX_GROUPS]
+        return [{c.name: float(samples(c).flat[k]) for c in names} for k in firsts]
+
+    def _agrees(self, term: sp.Expr, found: Expected, labels: Values) -> bool:
         verdicts = []
-        for at, weight in self.distributions(found.needs):
+        for at, weight in self.distributions(found.needs, labels):
             shares = weight * np.nan_to_num(Trials(self.model, at)(term), posinf=0, neginf=0)
             scale = np.abs(shares).sum()
             if np.abs(shares[weight < TAIL]).sum() <= AGREEMENT * scale:  # no tail was cut off
@@ -90,13 +135,12 @@ class Expectations:
                 found = route(term)
             except NoClosedForm:
                 continue
-            if any(np.all(trials(self.model)(need) <= 0) for need in found.needs):
+            if is_impossible(found.needs, self.model):
                 # With several terms in the density, their infinities might cancel.
                 if route == self._integral and not expanded(self.model.density).is_Add:
                     return DIVERGES
             elif self.agrees(term, found):
-                needs = [need for need in found.needs if self.sign(need) != 1]
-                return Expected(tidy(found.value, self.sign), tuple(dict.fromkeys(needs)))
+                return Expected(tidy(found.value, self.sign), binding(found.needs, self.model))
         return None
 
     def _by_score(self, term: sp.Expr) -> Expected:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import reduce
 from itertools import pairwise
 
@@ -10,15 +11,18 @@ import sympy as sp
 from sympy.core.relational import Relational
 
 from ...formula.arrangement import factors_of, powers_of, terms_of
-from ...formula.evaluating import compute
+from ...formula.evaluating import Values, compute
 from ...formula.notation import HALF, ONE, ZERO
 from ...model.model import Model
+from ...model.ranges import Range
 from .equations import roots
 from .simplifying import added, apart, expanded, factored, size
-from .statistics import cells
+from .spot_checks import one_sign, trials
+from .statistics import MAX_CELLS, cells
 
 MAX_INTEGRAND = 150  # nodes, beyond which no integral is tried
 MAX_AT_ONCE, MAX_IN_TURN = 80, 30  # nodes of a result that cancels at one go; else terms in turn
+SIZES = (1, 2, 5, 1000)  # of samples, at which the sign of a formula in n is tried
 
 _U = sp.Symbol("u_", positive=True)
 _V, _S, _D = sp.symbols("v_ s_ d_", real=True)
@@ -31,7 +35,32 @@ class NoClosedForm(Exception):
     """None of the rules here applies."""
 
 
-def expected_value(term: sp.Expr, model: Model, needs: Needs) -> sp.Expr:
+@dataclass(frozen=True)
+class Law:
+    """The distribution of something other than one observation, such as a sum, under a model."""
+
+    model: Model
+    x: sp.Symbol
+    density: sp.Expr
+    support: Range
+
+    @property
+    def examples(self) -> list[Values]:
+        """A point at which to see what lies either side of a corner."""
+        return [{**self.model.examples[0], "n": SIZES[-1]}]
+
+    def sign(self, expr: sp.Expr) -> int | None:
+        """1 or -1 if a formula keeps that sign for all parameters and sizes of sample."""
+        return one_sign(at_all_sizes(expr, self.model))
+
+
+def at_all_sizes(expr: sp.Expr, model: Model) -> np.ndarray:
+    """The signs of a formula in n and the parameters, over the trials and the `SIZES`."""
+    samples = trials(model)
+    return np.array([samples.where({"n": size}).signs(expr) for size in SIZES])
+
+
+def expected_value(term: sp.Expr, model: Model | Law, needs: Needs) -> sp.Expr:
     """The integral or sum of `term` times the density. What it takes to converge joins `needs`."""
     x, support, integrand = model.x, model.support, term * model.density
     if cells(model):
@@ -45,9 +74,10 @@ def expected_value(term: sp.Expr, model: Model, needs: Needs) -> sp.Expr:
         integrand = factored(integrand.replace(sp.exp, lambda z: sp.exp(expanded(z))))
     total = sp.Add(
         *(
-            _series(t, x, low, high) if support.integer else _integral(t, x, low, high, needs)
+            (_series if support.integer else _integral)(t, x, low, high, needs)
             for low, high, piece in _pieces(integrand, model)
             for t in _terms(piece)
+            if t != 0
         )
     )
     return _cancelled(total)
@@ -79,17 +109,26 @@ def _terms(expr: sp.Expr) -> tuple[sp.Expr, ...]:
     return terms_of(expanded(expr))
 
 
-def _pieces(integrand: sp.Expr, model: Model) -> Iterator[tuple[sp.Expr, sp.Expr, sp.Expr]]:
+def _pieces(integrand: sp.Expr, model: Model | Law) -> Iterator[tuple[sp.Expr, sp.Expr, sp.Expr]]:
     """The stretches of the support where no |.| or condition switches, and the formula on each."""
     x, at, support = model.x, model.examples[0], model.support
     bars = [a for a in sp.ordered(integrand.atoms(sp.Abs, sp.sign)) if a.has(x)]
     tests = [c for c in sp.ordered(integrand.atoms(Relational)) if c.has(x)]
     lines = [a.args[0] for a in bars] + [c.lhs - c.rhs for c in tests]
     cuts = [cut for line in lines for cut in roots(line, x)]
+    if cuts and not all(
+        gap == 0 or gap.is_infinite or model.sign(gap)
+        for gap in (a - b for a in cuts for b in [*cuts, support.low, support.high])
+    ):
+        raise NoClosedForm  # the stretches come in another order at other values of the parameters
     if support.integer:  # each cut is a stretch of its own
+        cuts = [sp.floor(cut) if cut.is_number else cut for cut in cuts]
         cuts = [cut + half for cut in cuts for half in (-HALF, HALF)]
     margin = HALF if support.integer else 0
     first, last = support.low - margin, support.high + margin
+    if not lines:
+        yield support.low, support.high, integrand
+        return
     marks = {float(compute(mark, at)): mark for mark in [*cuts, first, last]}
     inside = sorted(v for v in marks if compute(first, at) <= v <= compute(last, at))
     for a, b in pairwise(inside):
@@ -102,29 +141,64 @@ def _pieces(integrand: sp.Expr, model: Model) -> Iterator[tuple[sp.Expr, sp.Expr
         yield marks[a] + margin, marks[b] - margin, integrand.xreplace(settled)
 
 
-def _series(term: sp.Expr, x: sp.Symbol, low: sp.Expr, high: sp.Expr) -> sp.Expr:
-    """The sum of a polynomial times r^x, or times r^x/x!."""
-    if low == high:
-        return term.subs(x, low)
-    constant, rest = apart(term, [x])
-    degree, ratio, r = 0, ONE, sp.Dummy()
-    series = (r**low - (r ** (high + 1) if high.is_finite else 0)) / (1 - r)
+def _series(term: sp.Expr, x: sp.Symbol, low: sp.Expr, high: sp.Expr, needs: Needs) -> sp.Expr:
+    """The sum of a polynomial times a term of a geometric, exponential or binomial series."""
+    if (high - low).is_Integer and high - low < MAX_CELLS:
+        return sp.Add(*(term.subs(x, low + k) for k in range(high - low + 1)))
+    if low == -sp.oo:
+        if high == sp.oo:
+            raise NoClosedForm
+        return _series(term.subs(x, -x), x, -high, sp.oo, needs)
+    constant, rest = apart(term.rewrite([sp.binomial, sp.factorial], sp.gamma), [x])
+    degree, ratio, first, r = 0, ONE, ONE, sp.Dummy()
     for base, power in powers_of(rest):
         if base == x and power.is_Integer and power > 0:
             degree = int(power)
-        elif base**power == 1 / sp.factorial(x) and low.is_Integer and high == sp.oo:
-            series = sp.exp(r) - sum(r**k / sp.factorial(k) for k in range(low))
-        elif not base.has(x) and not power.diff(x).has(x):
-            constant, ratio = constant * base ** power.subs(x, 0), ratio * base ** power.diff(x)
         else:
+            ratio, first = ratio * _growth(base, power, x), first * (base**power).subs(x, low)
+    ratio, varying = apart(factored(ratio), [x])
+    if varying == 1 == ratio and high.is_finite:
+        return constant * first * sp.summation(x**degree, (x, low, high))
+    scale, series, bounded = _power_series(varying, x, low, high, r)
+    if bounded and high == sp.oo:
+        if varying != 1 and abs(ratio * scale) == 1:  # it may or may not converge
             raise NoClosedForm
-    if low == -sp.oo:
-        return _series(term.subs(x, -x), x, -high, sp.oo)
-    if ratio == 1 and high.is_finite:
-        return constant * sp.summation(x**degree, (x, low, high))
+        needs += [factored(1 - ratio * scale), factored(1 + ratio * scale)]
     for _ in range(degree):
-        series = r * series.diff(r)
-    return factored(constant * factored(series).subs(r, ratio))
+        series = r * series.diff(r) + low * series
+    series = factored(series).subs(r, ratio * scale)
+    return factored(constant * first * series.replace(sp.Pow, lambda b, k: factored(b) ** k))
+
+
+def _growth(base: sp.Expr, power: sp.Expr, x: sp.Symbol) -> sp.Expr:
+    """What a factor is multiplied by when x goes up by 1."""
+    if not base.has(x) and not power.diff(x).has(x):
+        return base ** power.diff(x)
+    if power.is_Integer and base.is_polynomial(x):
+        return (base.subs(x, x + 1) / base) ** power
+    if power.is_Integer and isinstance(base, sp.gamma) and abs((z := base.args[0]).diff(x)) == 1:
+        return z**power if z.diff(x) == 1 else (z - 1) ** -power
+    raise NoClosedForm
+
+
+def _power_series(
+    varying: sp.Expr, x: sp.Symbol, low: sp.Expr, high: sp.Expr, r: sp.Symbol
+) -> tuple[sp.Expr, sp.Expr, bool]:
+    """The series that starts at 1, and whose terms grow by `varying` times a constant.
+
+    Gives r over that constant, the sum as a formula in r, and whether it needs |r| < 1.
+    """
+    if varying == 1:
+        return ONE, (1 - (r ** (high - low + 1) if high.is_finite else 0)) / (1 - r), True
+    top, bottom = (sp.Poly(side.subs(x, x + low), x) for side in sp.fraction(varying))
+    skipped = bottom.TC() / bottom.LC() - 1  # terms of the whole series that come before the first
+    ends = high == sp.oo or factored(varying.subs(x, high)) == 0
+    if top.degree() > 1 or bottom.degree() != 1 or skipped not in range(MAX_CELLS) or not ends:
+        raise NoClosedForm
+    a = factored(top.TC() / top.LC() - skipped)
+    terms = [sp.rf(a, k) ** top.degree() * r**k / sp.factorial(k) for k in range(skipped + 1)]
+    whole = (1 - r) ** -a if top.degree() else sp.exp(r)
+    return top.LC() / bottom.LC(), (whole - sum(terms[:-1])) / terms[-1], top.degree() == 1
 
 
 def _integral(term: sp.Expr, x: sp.Symbol, low: sp.Expr, high: sp.Expr, needs: Needs) -> sp.Expr:
@@ -139,10 +213,34 @@ def _integral(term: sp.Expr, x: sp.Symbol, low: sp.Expr, high: sp.Expr, needs: N
             needs += [need for _, conditions in found for need in conditions]
             return sp.Add(*(value for value, _ in found))
     if x == _V or not any(a.has(x) for a in term.atoms(sp.log)):
-        raise NoClosedForm
+        return _bell(term, x, low, high, needs)
     new = sp.expand_log(term.xreplace({x: sp.exp(_V)})) * sp.exp(_V)
     low = -sp.oo if low == 0 else sp.log(low)
     return sp.Add(*(_integral(t, _V, low, sp.log(high), needs) for t in _terms(new)))
+
+
+def _bell(term: sp.Expr, x: sp.Symbol, low: sp.Expr, high: sp.Expr, needs: Needs) -> sp.Expr:
+    """The integral of a polynomial times a normal curve, between any two ends."""
+    curves = [f for f in factors_of(term) if isinstance(f, sp.exp)]
+    exponent, rest = sp.Add(*(f.args[0] for f in curves)), term / sp.Mul(*curves)
+    if not (exponent.is_polynomial(x) and rest.is_polynomial(x) and sp.degree(exponent, x) == 2):
+        raise NoClosedForm
+    rate, [centre] = factored(-exponent.diff(x, 2) / 2), roots(exponent.diff(x), x)
+    needs.append(rate)
+    weights = sp.Poly(rest.subs(x, centre + _S), _S).all_coeffs()[::-1]
+
+    def primitive(end: sp.Expr) -> sp.Expr:
+        """Each power's integral comes from the last but one, by parts."""
+        u, height = (
+            (0, 0) if end.is_infinite else (end - centre, sp.exp(-rate * (end - centre) ** 2))
+        )
+        area = sp.sign(end) if end.is_infinite else sp.erf(sp.sqrt(rate) * u)
+        found = [sp.sqrt(sp.pi) / sp.sqrt(rate) * area / 2, -height / (2 * rate)]
+        for k in range(1, len(weights) - 1):
+            found.append((k * found[-2] - u**k * height) / (2 * rate))
+        return sp.Add(*(w * part for w, part in zip(weights, found, strict=False)))
+
+    return sp.exp(factored(exponent.subs(x, centre))) * (primitive(high) - primitive(low))
 
 
 def _exp(z: sp.Expr) -> sp.Expr:
@@ -233,7 +331,7 @@ def _gamma_integral(c: sp.Expr, r: sp.Expr, s: sp.Expr, end: sp.Expr) -> tuple[s
     """The integral of u^(s - 1)·exp(r·u^c), from 0 to `end`."""
     z = _S / c
     if end == sp.oo:
-        return sp.gamma(z) / (-r) ** z / abs(c), [z]
+        return sp.gamma(z) / (-r) ** z / abs(c), [z, -r]
     if c == 1 and s.is_Integer and s > 0:
         return sp.lowergamma(s, -r) / (-r) ** s, []
     raise NoClosedForm

@@ -1,5 +1,6 @@
 """Finds the maximum likelihood estimates in closed form, one parameter after another."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import islice
@@ -54,25 +55,28 @@ class Maximum:
 
 
 @lru_cache(maxsize=64)
-def maximum(model: Model) -> Maximum:
-    """As much of the maximum as can be found and then confirmed on seeded samples."""
-    found = _solve(model, ())
+def maximum(model: Model, held: tuple[Estimate, ...] = ()) -> Maximum:
+    """As much of the maximum as can be found and then confirmed on seeded samples.
+
+    Each parameter that is `held` is set to its formula, which may be the parameter itself.
+    """
+    found = _solve(model, held)
     edges = [edge for e in found.estimates for edge in loose_edges(model, e)]
     if edges and not found.equations and len(edges) <= MAX_EDGES:
-        found = _restricted(model, (), edges)
+        found = _restricted(model, held, edges)
     elif edges:  # what follows such an estimate holds only away from its edge
-        found = _solve(model, (), [e.parameter for e in found.estimates].index(edges[0][0]) + 1)
+        found = _solve(model, held, [e.parameter for e in found.estimates].index(edges[0][0]) + 1)
         if not found.equations:
-            found = _solve(model, (), 0)
+            found = _solve(model, held, len(held))
     steps = len(found.estimates)
-    while steps and not _confirmed(model, found):
+    while steps > len(held) and not _confirmed(model, found):
         steps -= 1
-        found = _solve(model, (), steps)
+        found = _solve(model, held, steps)
     return found
 
 
 def _solve(model: Model, fixed: tuple[Estimate, ...], limit: int | None = None) -> Maximum:
-    chain, conditions = list(fixed), support_conditions(model)
+    chain, conditions = list(fixed), [put(c, _held(fixed)) for c in support_conditions(model)]
     while left := [theta for theta in model.theta if all(e.parameter != theta for e in chain)]:
         problems = [Profile(model, theta, chain, conditions) for theta in left]
         best = None if len(chain) == limit else _easiest(model, problems)
@@ -87,6 +91,10 @@ def _solve(model: Model, fixed: tuple[Estimate, ...], limit: int | None = None) 
         conditions = [c for c in conditions if not depends(c, [best.parameter])]
         conditions += [b - a for a in best.lower for b in best.upper if depends(b - a, left)]
     return Maximum(tuple(chain), _resolved(model, chain), {})
+
+
+def _held(chain: Iterable[Estimate]) -> Solution:
+    return {e.parameter: e.formula for e in chain if e.kind == "held"}
 
 
 def _easiest(model: Model, problems: list[Profile]) -> Estimate | None:
@@ -140,7 +148,7 @@ def _restricted(model: Model, fixed: tuple[Estimate, ...], edges: list[Edge]) ->
         return inside
     on_edge = _restricted(model, (*fixed, Estimate(theta, "edge", end.value)), rest)
     if on_edge.equations:
-        return _solve(model, (), 0)
+        return _solve(model, fixed[: len(_held(fixed))], len(_held(fixed)))
     formulas = {
         other: sp.Piecewise((formula, margin >= 0), (on_edge.formulas[other], True))
         for other, formula in inside.formulas.items()
@@ -191,7 +199,8 @@ def _equation(problem: Profile) -> sp.Expr:
 
 def _confirmed(model: Model, found: Maximum) -> bool:
     """Whether the formulas give an allowed point, and no other point tried does better."""
-    if not found.formulas:
+    held = _held(found.estimates)
+    if not (free := [theta for theta in found.formulas if theta not in held]):
         return True
     samples = ordinary(model, EVEN)
     for formula in found.formulas.values():  # the form that users get must say the same
@@ -201,7 +210,7 @@ def _confirmed(model: Model, found: Maximum) -> bool:
     for count in (ODD, EVEN):
         best = ordinary(model, count).at(found.formulas)
         share = np.mean(np.isfinite(best.loglik()))
-        if not best.valid.size or best.is_beaten(found.formulas):
+        if not best.valid.size or best.is_beaten(free, held):
             return False
         if share < OFTEN and any(e.kind in ("compared", "joint") for e in found.estimates):
             return False

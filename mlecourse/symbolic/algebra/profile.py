@@ -35,7 +35,7 @@ MAX_UNDEFINED = 0.05  # share of the trials in which a comparison may fail, by o
 
 Formulas = tuple[sp.Expr, ...]
 Kind = Literal[
-    "root", "rising", "falling", "flat", "quantile", "ratio", "compared", "joint", "edge"
+    "root", "rising", "falling", "flat", "quantile", "ratio", "compared", "joint", "edge", "held"
 ]
 
 

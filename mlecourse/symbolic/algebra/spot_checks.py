@@ -149,7 +149,7 @@ class Trials:
         return len(values) > 0 and np.all(np.linalg.eigvalsh(values) < 10 * SLACK)
 
     @quietly
-    def is_beaten(self, parameters: Collection[sp.Symbol]) -> bool:
+    def is_beaten(self, parameters: Collection[sp.Symbol], held: Solution | None = None) -> bool:
         """Whether other values of these parameters, near or far, have a higher likelihood."""
         rng, rivals, best = np.random.default_rng(0), {}, self.loglik()
         shape = (len(best), RIVALS * (2 + len(parameters)), 1)
@@ -161,7 +161,7 @@ class Trials:
             far = allowed.draw(rng, shape, spread=rng.choice([1, 5], shape))
             rivals[theta.name] = np.clip(np.where(step == 1, far, near), *allowed.ends())
         to_beat = np.where(best == -np.inf, best, best + MARGIN * (1 + abs(best)))
-        return np.any(self.where(rivals).loglik() > to_beat)
+        return np.any(self.where(rivals).at(held or {}).loglik() > to_beat)
 
 
 def one_sign(signs: np.ndarray) -> int | None:
