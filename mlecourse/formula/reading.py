@@ -11,7 +11,17 @@ from itertools import pairwise
 import sympy as sp
 
 from .grammar import LAST, MAX_SUMS, syntax_tree, written
-from .notation import STATISTICS, OrderStatistic, i, indexed, n, statistic, total
+from .notation import (
+    DECLARED_N,
+    STATISTICS,
+    OrderStatistic,
+    i,
+    indexed,
+    n,
+    size_name,
+    statistic,
+    total,
+)
 from .words import Vocabulary, suggestion
 
 MAX_CHARACTERS = 4000
@@ -189,7 +199,7 @@ class _Reader:
     def declared(self) -> dict[str, sp.Expr]:
         """The names of the model and of its sample."""
         sample = {c + k: statistic(c, k) for c in self.columns for k in STATISTICS}
-        sample |= {"n": n} if self.columns else {}
+        sample |= {size_name([*self.symbols, *self.columns]): n} if self.columns else {}
         return {**self.symbols} | {k: v for k, v in sample.items() if k not in self.symbols}
 
     @cached_property
@@ -278,7 +288,7 @@ class _Reader:
             raise Meaningless("The index i has a meaning only inside Sum(..., (i, 1, n)).")
         if name.lower() in FUNCTIONS and name not in ("beta", "gamma", "zeta"):
             raise ValueError(f"{name} is a function: write {name}(...).")
-        declared = ", ".join(self.declared) or "none"
+        declared = ", ".join(self.declared).replace(DECLARED_N, "n") or "none"
         guess = suggestion(name, [*self.declared])
         raise ValueError(f"Unknown name {name!r}.{guess} The declared names are: {declared}.")
 

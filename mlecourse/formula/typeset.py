@@ -19,7 +19,7 @@ from .arrangement import (
     over_common_divisor,
     terms_of,
 )
-from .notation import HALF
+from .notation import DECLARED_N, HALF, size_name
 
 _SUMMARIES = {"bar": r"\bar{%s}", "median": r"\tilde{%s}", "min": "(1)", "max": "(n)"}
 _BIG = (sp.Sum, sp.Product)
@@ -33,6 +33,15 @@ def latex(expr: sp.Basic, names: Collection[str] = ()) -> str:
     if "gamma" in names:
         expr = expr.xreplace({sp.EulerGamma: sp.Symbol("gamma_E")})
     return _Latex({*names}, {s.name for s in expr.atoms(sp.Symbol)}).doprint(expr)
+
+
+def as_declared(text: str, names: Collection[str], maths: bool = False) -> str:
+    """Working in the user's own letters: if n is among the `names`, the sample's size is N."""
+    if (size := size_name(names)) == "n":
+        return text
+    size = f"{{{latex(sp.Symbol(size))}}}" if maths and size != "N" else size
+    text = re.sub(r"(?<![\w\\])(?<!mathit\{)n(?![a-zA-Z_\d])", lambda _: size, text)
+    return text.replace(_word(DECLARED_N), "n").replace(DECLARED_N, "n")
 
 
 def listed(words: Iterable[str]) -> str:
@@ -156,7 +165,8 @@ class _Latex(_Terms, LatexPrinter):
         if summary and name not in self.declared and not expr.is_nonnegative and not index:
             name, mark = summary[1], _SUMMARIES[summary[2]]
             accent, index = (mark, "") if "%" in mark else (accent, mark)
-        stem, *subscripts = re.sub(r"(?<=[^\W\d_])(\d+)$", r"_\1", name).split("_")
+        parts = re.sub(r"(?<=[^\W\d_])(\d+)$", r"_\1", name).split("_")
+        stem, *subscripts = [name] if name == DECLARED_N else parts
         below = ",".join(filter(None, [*map(_word, subscripts), index]))
         return accent % _word(stem) + (f"_{{{below}}}" if below else "")
 
@@ -291,6 +301,8 @@ def _brackets(text: str, pair: str = "()") -> str:
 
 
 def _word(name: str) -> str:
+    if name == DECLARED_N:
+        return r"\mathit{n}"  # looks like n, and can be told from it
     if name.lower() in greeks:
         return sp.latex(sp.Symbol(name))
     return name if len(name) <= 1 or name.isdigit() else rf"\mathrm{{{name}}}"

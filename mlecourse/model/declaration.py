@@ -185,13 +185,11 @@ class Declaration:
 
 def _check_names(constants: list[str], columns: list[str]) -> None:
     names = constants + columns
-    reserved = {"n": ("the sample size", "m"), "i": ("the index of an observation", "j")}
     for name in names:
         if not isinstance(name, str) or not re.fullmatch(r"[^\W\d_]\w*", name):
             raise ValueError(f"{name!r} cannot be a name: start with a letter, and use no spaces.")
-        if name in reserved:
-            meaning, other = reserved[name]
-            raise ValueError(f"{name} is kept for {meaning}. Choose another name, such as {other}.")
+        if name == "i":
+            raise ValueError("i is kept for the index of an observation. Choose another name.")
         if any(name == f"{column}{kind}" for column in columns for kind in STATISTICS):
             raise ValueError(f"{name} is kept for a statistic of the sample. Choose another name.")
         if names.count(name) > 1:

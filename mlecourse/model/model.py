@@ -7,6 +7,7 @@ from functools import cached_property
 import sympy as sp
 
 from ..formula.evaluating import Values
+from ..formula.notation import set_apart
 from ..formula.reading import parse
 from ..formula.typeset import latex, plain
 from .declaration import Declaration
@@ -100,6 +101,17 @@ class Model(Declaration):
             "where": {piece.name: formula for piece, formula in self.where.items()},
             "levels": self.levels,
         }
+
+    @cached_property
+    def with_n_apart(self) -> "Model":
+        """The model that the algebra works on, in which no declared name is the sample size's."""
+        if "n" not in (*self.symbols, *self.pieces):
+            return self
+        given = self.arguments | {"variable": set_apart(self.variable)}
+        for key in ("params", "covariates", "known", "where"):
+            names = [*map(set_apart, old := given[key])]
+            given[key] = dict(zip(names, old.values(), strict=True)) if type(old) is dict else names
+        return Model(**given)  # The reader takes n for a spelling of the new name.
 
     def __reduce__(self) -> tuple:
         return Model, tuple(self.arguments.values())

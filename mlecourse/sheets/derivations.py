@@ -66,4 +66,7 @@ def steps_of(
     marks = marks if isinstance(marks, Mapping) else dict.fromkeys(steps, marks)
     if not isinstance(hints, Mapping) or not {*marks, *hints} <= {*steps}:
         raise ValueError(f"A dict of marks or hints goes by the steps: {', '.join(steps)}.")
-    return [DerivationStep(name, s, model, marks.get(s, 1), hints.get(s, ())) for s in steps]
+    return [
+        DerivationStep(name, s, model.with_n_apart, marks.get(s, 1), hints.get(s, ()))
+        for s in steps
+    ]

@@ -9,7 +9,7 @@ from typing import Any
 
 import sympy as sp
 
-from ..formula.typeset import latex, plain
+from ..formula.typeset import as_declared, latex, plain
 from ..model.model import Model
 from ..symbolic.algebra.domain import REAL, Domain, columns_in
 from ..symbolic.algebra.equivalence import UP_TO, compare
@@ -62,7 +62,9 @@ class Question:
             answer = READERS[self.kind](value, **self.form)
             if self.kind in ("formula", "step"):
                 read = answer.values() if self.kind == "step" else [answer]
-                text, tex = ", ".join(map(plain, read)), r", \quad ".join(map(latex, read))
+                names = [*self.form["constants"], *self.form["columns"]]
+                text = as_declared(", ".join(map(plain, read)), names)
+                tex = as_declared(r", \quad ".join(latex(f, names) for f in read), names, True)
                 verdict = replace(verdict, answer=text, latex=tex)
             if self.kind == "written":
                 return replace(verdict, status="written", answer=answer)

@@ -1,12 +1,14 @@
 """`check`: a tutor's look at your own derivation, line by line."""
 
 from ..model.model import Model
+from .steps.sample_size import allowing_n
 from .steps.step import check_size
 from .working.lines import given_lines
 from .working.report import Report
 from .working.verdicts import judge
 
 
+@allowing_n
 def check(model: Model, **steps: object) -> Report:
     """Find the first slip in your own working, and the later lines that follow from it.
 

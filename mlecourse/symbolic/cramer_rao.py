@@ -9,6 +9,7 @@ from .algebra.statistics import ROUGH
 from .algebra.summation import log_likelihood, neat
 from .steps import functions
 from .steps.functions import Delta
+from .steps.sample_size import allowing_n
 from .steps.step import Step, check_size
 
 
@@ -23,6 +24,7 @@ def delta_method(model: Model, tau: sp.Expr) -> Delta:
     return Delta(information, gradient, neat(variance, model))
 
 
+@allowing_n
 def cramer_rao(model: Model, formula: str | sp.Expr | None = None) -> Step:
     """The least variance of an unbiased estimator of a formula, by default the only parameter.
 

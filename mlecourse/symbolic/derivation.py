@@ -9,6 +9,7 @@ from .algebra.information import fisher_information, standard_errors
 from .algebra.maximum import maximum
 from .algebra.summation import log_likelihood
 from .steps import curvature, estimates, likelihood
+from .steps.sample_size import allowing_n
 from .steps.step import Formulas, Step, StepMatrix, Worked, as_value, check_size
 
 
@@ -41,6 +42,7 @@ class Derivation(Worked):
         return estimates_for(self.model, data)
 
 
+@allowing_n
 def derive(model: Model) -> Derivation:
     """Work through the seven steps of maximum likelihood for a model, with the reason for each.
 

@@ -15,6 +15,7 @@ from .algebra.statistics import put
 from .algebra.summation import simplest
 from .cramer_rao import delta_method
 from .steps import functions
+from .steps.sample_size import allowing_n
 from .steps.step import Step, Worked, check_size
 
 
@@ -52,6 +53,7 @@ class Invariance(Worked):
         return value
 
 
+@allowing_n
 def invariance(model: Model, formula: str | sp.Expr) -> Invariance:
     """The MLE of any function of the parameters, such as "p / (1 - p)", found in both ways."""
     check_size(model)

@@ -7,6 +7,7 @@ from .algebra.evaluation import observed
 from .algebra.matching import lowest_moments, solve_moments
 from .algebra.statistics import Solution
 from .steps import moments as working
+from .steps.sample_size import allowing_n
 from .steps.step import Formulas, Step, Worked, check_size
 
 
@@ -24,9 +25,11 @@ class Moments(Worked):
     def evaluate(self, data: object) -> dict[str, float]:
         """The estimates that have a formula, for these data, even if they are out of range."""
         sample = observed(self.model, data)
-        return {theta.name: sample(formula).item() for theta, formula in self._solution.items()}
+        names = dict(zip(sample.model.theta, self.model.params, strict=True))
+        return {names[theta]: sample(formula).item() for theta, formula in self._solution.items()}
 
 
+@allowing_n
 def method_of_moments(model: Model) -> Moments:
     """Estimate the parameters by matching the lowest moments that depend on them."""
     check_size(model)

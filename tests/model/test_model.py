@@ -67,7 +67,7 @@ def test_catalogue_agrees_with_scipy(name):
         ("-theta*exp(-theta*x)", {"theta": POSITIVE}, POSITIVE, "negative|integrates to -1"),
         ("a*exp(-b*x)", {"a": POSITIVE}, POSITIVE, "Unknown name 'b'.*a, x"),
         ("a*exp(-a*x)", {"a": POSITIVE, "b": REAL}, POSITIVE, "b is declared.*not in the density"),
-        ("1/n", {"n": "{1, 2, ...}"}, "{1, ..., n}", "n is kept for the sample size.*such as m"),
+        ("1/i", {"i": "{1, 2, ...}"}, "{1, ..., i}", "i is kept for the index"),
         ("1/a", {"a": "(0, 1"}, "[0, a]", "Cannot read the range"),
         ("1/a", {"a": "(1, 0)"}, "[0, a]", "is empty"),
         ("1/a", {"a": POSITIVE}, "{0, 2, 4}", "consecutive integers"),

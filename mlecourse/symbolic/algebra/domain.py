@@ -11,6 +11,7 @@ import sympy as sp
 
 from ...formula import notation
 from ...formula.evaluating import compute
+from ...formula.notation import set_apart, size_name
 from ...formula.reading import parse
 from ...model.model import Model
 from ...model.ranges import Range, read_range
@@ -36,11 +37,12 @@ class Domain:
         """From the text of each range. An end may use the names that come before it."""
         if not isinstance(params, Mapping):
             raise ValueError('params must give each parameter\'s range, as in {"p": "(0, 1)"}.')
-        if reserved := {"n", "i"} & {*params}:
-            raise ValueError(f"{min(reserved)} belongs to the sample, and cannot be a parameter.")
+        if "i" in params:
+            raise ValueError("i belongs to the sample, and cannot be a parameter.")
         symbols: dict[str, sp.Symbol] = {}
         ranges = []
         for name, text in [*params.items(), *supports.items()]:
+            name = set_apart(name)
             ranges.append((name, read_range(text, symbols)))
             symbols[name] = sp.Symbol(name, real=True)
         return cls(tuple(ranges[: len(params)]), tuple(ranges[len(params) :]))
@@ -48,6 +50,7 @@ class Domain:
     @classmethod
     def of(cls, model: Model) -> "Domain":
         """The parameters and samples that a model allows."""
+        model = model.with_n_apart
         columns = [(name, model.range_of(name)) for name in model.covariates]
         columns += [(model.variable, model.support)]
         params, known = tuple(model.params.items()), tuple(model.known.items())
@@ -57,6 +60,11 @@ class Domain:
     def constants(self) -> list[str]:
         """The names of the parameters and the known constants."""
         return [name for name, _ in self.params + self.known]
+
+    @property
+    def names(self) -> list[str]:
+        """Every name that was declared."""
+        return [*self.constants, *dict(self.columns)]
 
     def read(self, formula: object) -> sp.Expr:
         """Read text or a SymPy expression in these names."""
@@ -83,12 +91,13 @@ class Domain:
 
 def read_formula(formula: object, constants: list[str], columns: list[str]) -> sp.Expr:
     """Symbols are only real, so that SymPy simplifies nothing away on the strength of a range."""
-    symbols = {name: sp.Symbol(name, real=True) for name in constants}
-    read = parse(formula, symbols | {"n": notation.n}, columns)
+    symbols = {name: sp.Symbol(name, real=True) for name in map(set_apart, constants)}
+    symbols |= {} if columns else {size_name(constants): notation.n}
+    read = parse(formula, symbols, map(set_apart, columns))
     if _leaves_the_sample(read, {notation.n: LARGE}):
         raise ValueError(
-            "The observations are numbered from 1 to n, not from 0 as in Python: write "
-            "Sum(x[i], (i, 1, n)), or x[1] for the first and x[n] for the last."
+            "That reaches outside the sample. The observations are numbered from 1 to n: "
+            "x[1] is the first, and x[n] the last."
         )
     return read
 

@@ -17,7 +17,7 @@ from ...formula.evaluating import compute
 from ...formula.exact import NotReal, Precise, mp
 from ...formula.notation import STATISTICS
 from ...formula.reading import Meaningless
-from ...formula.typeset import latex, listed, plain
+from ...formula.typeset import as_declared, latex, listed, plain
 from .domain import REAL, ROWS, TAME, Domain, Draws, columns_in, draw
 
 TOLERANCE = 1e-6  # relative: far above rounding, and far below any slip in algebra
@@ -40,23 +40,27 @@ class Equivalence:
 
     answer: sp.Expr | None
     _explain: Callable[[], str] | None  # Finding easy numbers takes longer than the verdict.
+    _names: tuple[str, ...] = ()
 
     @cached_property
     def reason(self) -> str:
         """A sentence that can be checked by hand. It is empty if the formulas agree."""
-        return self._explain() if self._explain else ""
+        return as_declared(self._explain(), self._names) if self._explain else ""
 
     def __bool__(self) -> bool:
         return not self._explain
 
     def __repr__(self) -> str:
-        return self._written(plain, "{}")
+        return self._written(lambda answer: as_declared(plain(answer), self._names))
 
     def _repr_markdown_(self) -> str:
-        return self._written(latex, r"$\displaystyle {}$")
+        names = self._names
+        return self._written(
+            lambda answer: rf"$\displaystyle {as_declared(latex(answer, names), names, True)}$"
+        )
 
-    def _written(self, write: Callable[[sp.Expr], str], maths: str) -> str:
-        read = "" if self.answer is None else f" Read as {maths.format(write(self.answer))}."
+    def _written(self, write: Callable[[sp.Expr], str]) -> str:
+        read = "" if self.answer is None else f" Read as {write(self.answer)}."
         return f"Equivalent.{read}" if self else f"Not equivalent.{read} {self.reason}"
 
 
@@ -98,7 +102,8 @@ def compare(answer: sp.Expr, reference: sp.Expr, domain: Domain, up_to: str | No
     """`equivalent`, for formulas that have been read."""
     trial = _Trial(answer, reference, domain, up_to)
     points = trial.counterexample()
-    return Equivalence(answer, (lambda: trial.explain(trial.tidied(points))) if points else None)
+    explain = (lambda: trial.explain(trial.tidied(points))) if points else None
+    return Equivalence(answer, explain, tuple(domain.names))
 
 
 def _extent(formulas: sp.Tuple) -> tuple[list[int], float]:

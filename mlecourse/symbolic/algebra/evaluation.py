@@ -5,7 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 import sympy as sp
 
-from ...formula.typeset import plain
+from ...formula.notation import set_apart
+from ...formula.typeset import as_declared, plain
 from ...model.data import read_data
 from ...model.model import Model, NoMLE, NoUniqueMLE
 from .maximum import maximum
@@ -22,13 +23,16 @@ MAX_QUOTED = 20  # nodes of a formula that an error quotes
 
 def observed(model: Model, data: object) -> Trials:
     """Real data, checked, in the form in which formulas are evaluated."""
-    given = read_data(model, data)
+    given = {set_apart(name): column for name, column in read_data(model, data).items()}
+    model = model.with_n_apart
     return Trials(model, {**model.known, **given, "n": len(given[model.variable])})
 
 
 def estimates_for(model: Model, data: object) -> dict[str, float]:
     """The estimates that have a formula, for these data, if they are a maximum."""
-    found, sample = maximum(model), observed(model, data)
+    names = {set_apart(name): name for name in model.params}
+    sample = observed(model, data)
+    found = maximum(model := sample.model)
     # A sum that is never positive reaches 0 from below, so -1/sum is then +∞ and not -∞.
     for s in sp.Tuple(*found.formulas.values()).atoms(Statistic):
         if sample(s) == 0 and trials(model).sign(s) == -1:
@@ -46,7 +50,7 @@ def estimates_for(model: Model, data: object) -> dict[str, float]:
             raise NoMLE(
                 f"the likelihood keeps rising towards {stated(values)}, which is not allowed."
             )
-    return values
+    return {names[name]: value for name, value in values.items()}
 
 
 def stated(values: Mapping[str, float]) -> str:
@@ -77,7 +81,11 @@ def _value(theta: sp.Symbol, formula: sp.Expr, sample: Trials) -> float:
             value = np.nan
     if allowed.contains(value):
         return value
-    text = plain(written(formula, model)) if length(formula) < MAX_QUOTED else "its formula"
+    text = (
+        as_declared(plain(written(formula, model)), model.symbols)
+        if length(formula) < MAX_QUOTED
+        else "its formula"
+    )
     if np.isnan(value) and _is_ridge(sample):
         raise NoUniqueMLE(f"these data do not identify {theta}, and {text} is undefined.")
     if np.isnan(value):

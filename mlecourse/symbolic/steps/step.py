@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import sympy as sp
 
+from ...formula.typeset import as_declared
 from ...model.model import Model
 from ..algebra.simplifying import size
 from ..algebra.statistics import Indicator
@@ -48,6 +49,10 @@ class Worked:
 
     steps: tuple["Step", ...]
 
+    @property
+    def _names(self) -> set[str]:
+        return {name for step in self.steps for name in step.names}
+
     def explained(self) -> Iterator[tuple[str, list[Line]]]:
         """Each title and its lines, with new notation explained before the first formula."""
         unexplained = dict(_NOTATION)
@@ -58,17 +63,17 @@ class Worked:
 
     def __repr__(self) -> str:
         blocks = ([title, *(line.plain() for line in lines)] for title, lines in self.explained())
-        return "\n\n".join("\n".join(block) for block in blocks)
+        return as_declared("\n\n".join("\n".join(block) for block in blocks), self._names)
 
     def _repr_markdown_(self) -> str:
         return flowing(self._working())
 
     def _working(self) -> str:
         # One page for all the steps, so that a letter for a long piece keeps its meaning.
-        blocks, page = [], Page({name for step in self.steps for name in step.names})
+        blocks, page = [], Page(self._names)
         for title, lines in self.explained():
             blocks += [f"**{title}**", *(line.typeset(page) for line in lines)]
-        return "\n\n".join(blocks)
+        return as_declared("\n\n".join(blocks), self._names, maths=True)
 
     def to_latex(self) -> str:
         """The working as LaTeX, for a document that loads amsmath."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from ...formula.notation import i, indexed, n, statistic, total
+from ...formula.notation import i, indexed, n, set_apart, statistic, total
 from ...formula.spelling import spelled_out
 from ...formula.typeset import listed
 from ...model.model import Model
@@ -93,7 +93,7 @@ def read_line(
     """One formula, a dict by name that may leave some out, or a list or nested list of them all."""
     wanted = places(step, params)
     if isinstance(typed, Mapping) and typed and STEPS[step].axes == 1:
-        names = [name if name in params else spelled_out(str(name)) for name in typed]
+        names = [name if name in params else set_apart(spelled_out(str(name))) for name in typed]
         if unknown := [name for name in names if name not in params]:
             raise ValueError(f"{unknown[0]!r} is not a parameter. Give {form_of(step, params)}.")
         by_name = dict(zip(names, typed.values(), strict=True))

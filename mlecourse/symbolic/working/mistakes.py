@@ -7,6 +7,7 @@ from contextlib import suppress
 import sympy as sp
 
 from ...formula.notation import n as sample_size
+from ...formula.typeset import as_declared
 from ..algebra.domain import Domain
 from ..algebra.equivalence import compare
 
@@ -65,7 +66,7 @@ def diagnose(
     """The general mistake that gives a wrong formula, or else a sample on which it fails."""
     guess = right.free_symbols and not answer.free_symbols
     if not guess and (mistake := next(_made(answer, right, domain, up_to), None)):
-        return mistake, advice(mistake, question)
+        return mistake, as_declared(advice(mistake, question), domain.names)
     if not right.free_symbols:  # a sample would give the answer away
         return "", "That is not the value. Check each step of your working."
     return "", compare(answer, right, domain, up_to).reason

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import sympy as sp
 
+from ...formula.typeset import as_declared
 from ..page.blackboard import Label, Say, Show, inline
 from ..page.layout import Page
 from .mistakes import Finding
@@ -62,7 +63,7 @@ class Report:
         for line in self.lines:
             sign, word, _ = VERDICTS[line.verdict]
             rows.append(f"{sign} {line.step}: {word}. {line.finding[1]}".strip())
-            rows += [Show(label, "=", formula).plain() for label, formula in line.entries]
+            rows += [as_declared(Show(a, "=", b).plain(), self.names) for a, b in line.entries]
         return "\n".join(rows)
 
     def _repr_markdown_(self) -> str:
@@ -72,5 +73,6 @@ class Report:
             badge = f'<span style="color: {colour}; font-weight: bold">{sign}</span>'
             blocks.append(f"{badge} `{line.step}` **{word}.** {line.finding[1]}".strip())
             read = (inline(r"\qquad\displaystyle", a, "=", b) for a, b in line.entries)
-            blocks.append(" ".join(Say("@", equation).typeset(page) for equation in read))
+            typeset = " ".join(Say("@", equation).typeset(page) for equation in read)
+            blocks.append(as_declared(typeset, self.names, maths=True))
         return "\n\n".join(blocks)

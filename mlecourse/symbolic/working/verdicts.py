@@ -7,6 +7,7 @@ from functools import cached_property
 
 import sympy as sp
 
+from ...formula.typeset import as_declared
 from ...model.model import Model
 from ..algebra.domain import Domain
 from ..algebra.equivalence import compare
@@ -177,6 +178,7 @@ class _Line:
         place = self.unexplained[0]
         mine, right = self.lines[self.step][place], right_line(self.model, self.step).get(place)
         where = f"Look at the entry for {' and '.join(dict.fromkeys(place))}. "
+        where = as_declared(where, self.domain.names)
         where *= len(self.lines[self.step]) > 1
         if self.obstacle:
             return "no information", f"The usual theory does not apply here: {self.obstacle}."
