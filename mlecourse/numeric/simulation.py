@@ -21,6 +21,7 @@ from ..model.data import (
 from ..model.model import Model
 from ..model.sample import Sample
 from .compile.estimand import estimand_of
+from .compile.estimators import Rule, other_estimates, summarised
 from .compile.matrices import invert
 from .fitting import Fit
 from .optimise.batches import Batches, batch_of, maximise_each, resamples, seeded, sizes
@@ -142,6 +143,12 @@ class Simulation(Fits):
     """The sampling distribution of the MLE. Its summaries leave out samples that have none."""
 
     values: dict[str, float]
+    others: dict[str, Array]
+
+    @property
+    def estimates(self) -> dict[str, Array]:
+        """Each sample's MLE, and its value of each of the other estimators."""
+        return super().estimates | self.others
 
     @property
     def samples(self) -> Array | None:
@@ -168,7 +175,7 @@ class Simulation(Fits):
     @property
     def variance(self) -> dict[str, float]:
         """The variance of the estimates."""
-        return self._over_fits(np.var)
+        return self._over_fits(np.var) | {k: summarised(v)[1] ** 2 for k, v in self.others.items()}
 
     @property
     def mse(self) -> dict[str, float]:
@@ -200,9 +207,16 @@ class Simulation(Fits):
             cells = [number(true), number(true + bias, sd, 4), number(bias, sd, 3)]
             cells += [number(sd, digits=4), number(self.mse[name], digits=4)]
             rows.append([name, *cells, "–" if np.isnan(self.se[name]).all() else covered])
+        notes = self._missing()
+        for name, found in self.others.items():
+            mean, sd, lost = summarised(found)
+            rows.append([name, "–", number(mean, sd, 4), "–", number(sd, digits=4), "–", "–"])
+            notes += [f"{name} is not finite in {lost:,} samples, which its row leaves out."] * (
+                lost > 0
+            )
         title = f"The MLE in {self.reps:,} simulated samples of n = {self.n:,}"
         header = ["", "true value", "mean estimate", "bias", "std. deviation", "MSE"]
-        return Table(title, [*header, "95% Wald covers"], rows, self._missing())
+        return Table(title, [*header, "95% Wald covers"], rows, notes)
 
 
 def simulate(
@@ -212,8 +226,12 @@ def simulate(
     reps: int = 1000,
     seed: Seed = None,
     covariates: Data = None,
+    estimators: Mapping[str, Rule] | None = None,
 ) -> Simulation:
-    """Draw `reps` samples of size n at these true values, and fit each one."""
+    """Draw `reps` samples of size n at these true values, and fit each one.
+
+    `estimators` names others to work out too: formulas such as "2*xbar", or functions of a sample.
+    """
     values, n, reps = read_values(model, values), whole_number("n", n), whole_number("reps", reps)
     columns = read_covariates(model, covariates, n)
     distribution = model.at(values | columns)
@@ -222,7 +240,9 @@ def simulate(
         """So many samples."""
         return batch_of(model, distribution.sample((size, n), rng), columns)
 
-    return Simulation(maximise_each(model, seeded(seed, draw, reps, n), reps, values), values)
+    samples = seeded(seed, draw, reps, n)
+    others = other_estimates(model, values, samples, {} if estimators is None else estimators)
+    return Simulation(maximise_each(model, samples, reps, values), values, others)
 
 
 @dataclass(frozen=True, repr=False, eq=False)

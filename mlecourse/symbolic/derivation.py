@@ -1,14 +1,16 @@
 """`derive`: the seven steps from a density to its estimates and standard errors."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from ..model.model import Model
+from .algebra.censoring import censored_estimates, censored_model
 from .algebra.evaluation import estimates_for
 from .algebra.information import fisher_information, standard_errors
 from .algebra.maximum import maximum
 from .algebra.summation import log_likelihood
-from .steps import curvature, estimates, likelihood
+from .steps import censoring, curvature, estimates, likelihood
+from .steps.family import family
 from .steps.sample_size import allowing_n
 from .steps.step import Formulas, Step, StepMatrix, Worked, as_value, check_size
 
@@ -33,24 +35,37 @@ class Derivation(Worked):
     loglik: Step
     score: Formulas
     mle: Formulas
-    hessian: StepMatrix
+    hessian: StepMatrix | None
     information: StepMatrix | None
     se: Formulas
+    censored: bool = False
+
+    @cached_property
+    def family(self) -> Step:
+        """The exponential-family form, or why there is none. Its `.formula` has h, eta, T and A."""
+        return allowing_n(family)(self.model)
 
     def evaluate(self, data: object) -> dict[str, float]:
         """The estimates that have a formula, for these data. NoMLE if one is out of its range."""
+        if self.censored:
+            return allowing_n(censored_estimates)(self.model, data)
         return estimates_for(self.model, data)
 
 
 @allowing_n
-def derive(model: Model) -> Derivation:
+def derive(model: Model, censored: bool = False) -> Derivation:
     """Work through the seven steps of maximum likelihood for a model, with the reason for each.
+
+    With `censored`, the data also have a column d: 1 for an event, and 0 for a value that is only
+    known to be exceeded.
 
     >>> derive(models.bernoulli).mle["p"]
     xbar
     """
     check_size(model)
-    return _derive(model)
+    if not isinstance(censored, bool):
+        raise TypeError("censored is True or False here. The flags go to .evaluate, as a column d.")
+    return _derive_censored(model) if censored else _derive(model)
 
 
 @lru_cache
@@ -76,3 +91,26 @@ def _derive(model: Model) -> Derivation:
         curvature.invert(model, information, se),
     )
     return Derivation(model, steps, likelihood.summarise(model), *map(as_value, steps))
+
+
+@lru_cache
+def _derive_censored(base: Model) -> Derivation:
+    if (model := censored_model(base)) is None:
+        first, none = censoring.only_begun(base)
+        return Derivation(base, (first,), first, first, first, none, none, None, None, none, True)
+
+    loglik = log_likelihood(model)  # the sum of d log f + (1 - d) log S
+    score = loglik.diff(model.theta)
+    hessian = score.diff(model.theta)
+    information = censoring.observed_information(score, hessian)  # minus the Hessian itself
+
+    steps = (
+        censoring.write(model),
+        likelihood.take_logarithm(loglik),
+        likelihood.differentiate(score),
+        estimates.solve(score, maximum(model)),
+        curvature.differentiate_again(score, hessian),
+        censoring.observe(model, information),
+        censoring.standard_error(score, information),
+    )
+    return Derivation(base, steps, likelihood.summarise(model), *map(as_value, steps), True)

@@ -11,6 +11,7 @@ from .algebra.sample_means import read_estimator
 from .algebra.sampling import exact_moments
 from .cramer_rao import delta_method
 from .steps import judging
+from .steps.sample_size import allowing_n
 from .steps.step import Step, Worked, check_size
 
 
@@ -38,6 +39,7 @@ class Estimator(Worked):
     steps: tuple[Step, ...]
 
 
+@allowing_n
 def estimator(model: Model, formula: str | sp.Expr, of: str | sp.Expr | None = None) -> Estimator:
     """Judge a formula in the sample as an estimator of a formula in the parameters.
 

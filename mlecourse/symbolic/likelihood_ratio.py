@@ -9,6 +9,7 @@ from ..model.model import Model
 from .algebra.maximum import maximum
 from .algebra.ratio import ratio, read_null, region
 from .steps import testing
+from .steps.sample_size import allowing_n
 from .steps.step import Formulas, Step, Worked, check_size
 
 
@@ -33,6 +34,7 @@ class LikelihoodRatio(Worked):
     steps: tuple[Step, ...]
 
 
+@allowing_n
 def likelihood_ratio(model: Model, null: Mapping[str, object]) -> LikelihoodRatio:
     """Test that some parameters have given values, against their having any others.
 

@@ -20,6 +20,7 @@ from .statistics import (
     Statistic,
     columns,
     log_density,
+    responses,
     statistic,
     unsigned_logs,
 )
@@ -57,6 +58,8 @@ def corners(model: Model) -> bool:
 def fisher_information(score: Total) -> Information:
     """Minus the expected Hessian, or at corners the variance of the score, which checks it."""
     model, hessian = score.model, score.diff(score.model.theta)
+    if responses(model)[1:]:  # the model does not say how values come to be censored
+        return Information("unknown")
     expect, squares = expectations(model), score.share.T * score.share
     if model.moving or any(theta.is_integer for theta in model.theta):
         return Information("moving" if model.moving else "integer")
@@ -85,7 +88,7 @@ def fisher_information(score: Total) -> Information:
         return Information("unknown")
     singular = ordinary(model).is_singular(matrix)
     return Information(
-        "", matrix, None if singular else _inverse(matrix, model), singular, used, raw
+        "", matrix, None if singular else inverse_of(matrix, model), singular, used, raw
     )
 
 
@@ -104,7 +107,7 @@ def _expected(observed: sp.Matrix, model: Model) -> tuple[sp.Matrix, dict] | Non
     ), used
 
 
-def _inverse(matrix: sp.Matrix, model: Model) -> sp.Matrix | None:
+def inverse_of(matrix: sp.Matrix, model: Model) -> sp.Matrix | None:
     """The inverse by cofactors, block by block, if it is short."""
     inverse = sp.zeros(matrix.rows)
     for block in matrix.connected_components():

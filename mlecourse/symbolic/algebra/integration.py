@@ -49,9 +49,10 @@ class Law:
         """A point at which to see what lies either side of a corner."""
         return [{**self.model.examples[0], "n": SIZES[-1]}]
 
-    def sign(self, expr: sp.Expr) -> int | None:
-        """1 or -1 if a formula keeps that sign for all parameters and sizes of sample."""
-        return one_sign(at_all_sizes(expr, self.model))
+
+def _sign(expr: sp.Expr, model: Model | Law) -> int | None:
+    """1 or -1 if a formula keeps that sign for all parameters and sizes of sample."""
+    return one_sign(at_all_sizes(expr, model.model if isinstance(model, Law) else model))
 
 
 def at_all_sizes(expr: sp.Expr, model: Model) -> np.ndarray:
@@ -80,7 +81,19 @@ def expected_value(term: sp.Expr, model: Model | Law, needs: Needs) -> sp.Expr:
             if t != 0
         )
     )
+    if support.integer:
+        total = total.replace(sp.Pow, lambda base, power: _factor_by_factor(base, power, model))
     return _cancelled(total)
+
+
+def _factor_by_factor(base: sp.Expr, power: sp.Expr, model: Model | Law) -> sp.Expr:
+    """(1/(1 - p))^m as (1 - p)^-m, so that it can cancel."""
+    if power.is_number:
+        return base**power
+    parts = [(f, k, _sign(f, model)) for f, k in powers_of(factored(base))]
+    if not all(side and k.is_Integer for _, k, side in parts) or _sign(base, model) != 1:
+        return base**power
+    return sp.Mul(*((side * f) ** (k * power) for f, k, side in parts))
 
 
 def _cancelled(total: sp.Expr) -> sp.Expr:
@@ -117,7 +130,7 @@ def _pieces(integrand: sp.Expr, model: Model | Law) -> Iterator[tuple[sp.Expr, s
     lines = [a.args[0] for a in bars] + [c.lhs - c.rhs for c in tests]
     cuts = [cut for line in lines for cut in roots(line, x)]
     if cuts and not all(
-        gap == 0 or gap.is_infinite or model.sign(gap)
+        gap == 0 or gap.is_infinite or _sign(gap, model)
         for gap in (a - b for a in cuts for b in [*cuts, support.low, support.high])
     ):
         raise NoClosedForm  # the stretches come in another order at other values of the parameters

@@ -89,6 +89,11 @@ def columns(model: Model) -> tuple[sp.Symbol, ...]:
     return model.x, *(model.symbols[name] for name in model.covariates)
 
 
+def responses(model: Model) -> tuple[sp.Symbol, ...]:
+    """The columns that are random: the observation, and with censoring the flag of an event."""
+    return (model.x, model.event) if hasattr(model, "event") else (model.x,)
+
+
 def unused(model: Model, letters: str) -> sp.Symbol:
     """The first of some letters that has no meaning in the model yet."""
     names = (letter + mark for mark in ("", "_0", "_1") for letter in letters.split())
@@ -306,7 +311,7 @@ def reopened(expr: sp.Expr, model: Model, params: Symbols) -> sp.Expr:
 def sufficient_statistics(model: Model) -> list[sp.Expr]:
     """The statistics through which the parameters meet the sample, or none if there is no list."""
     parts = split(log_density(model), model)
-    terms = [t for t, g in parts.items() if t.has(model.x) and (g * t).has(*model.theta)]
+    terms = [t for t, g in parts.items() if t.has(*responses(model)) and (g * t).has(*model.theta)]
     moving = [end for end in ends(model.support) if end.value.has(*model.theta)]
     tangled = sp.Tuple(domain(model), *terms).has(*model.theta)
     if tangled or any(end.value.has(*columns(model)) for end in moving):

@@ -82,7 +82,7 @@ def _second_order_test(score: Total, hessian: sp.Matrix) -> Iterator[Line]:
         samples = ordinary(model).at({e.parameter: e.root for e in found.estimates})
         if not samples.is_negative_definite(hessian):
             yield _TEST + Say("No second-order argument was found; the maximum rests on step 4.")
-        elif value := _minus_the_information(score, hessian, samples) or _by_score_equation(score):
+        elif value := _minus_the_information(score, hessian, samples) or by_score_equation(score):
             yield _TEST + Say("At the root, the score equations simplify this to")
             yield from _at_the_root(model, value)
         else:
@@ -132,7 +132,7 @@ def _minus_the_information(score: Total, hessian: sp.Matrix, root: Trials) -> sp
     return -information
 
 
-def _by_score_equation(score: Total) -> sp.Matrix | None:
+def by_score_equation(score: Total) -> sp.Matrix | None:
     """One parameter's second derivative, with a statistic removed by setting the score to zero."""
     model, letter = score.model, sp.Dummy()
     if len(model.theta) > 1:

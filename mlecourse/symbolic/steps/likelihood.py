@@ -12,6 +12,7 @@ from ..algebra.statistics import (
     columns,
     domain,
     ends,
+    responses,
     statistic,
     sufficient_statistics,
     unused,
@@ -22,7 +23,7 @@ from ..page.labels import ELL, L, call, partial
 from .step import Formulas, Step
 
 
-def _inside(model: Model, *extremes: sp.Expr) -> sp.Expr:
+def in_support(model: Model, *extremes: sp.Expr) -> sp.Expr:
     """The indicator that everything between two extremes lies in a support that moves."""
     tests = (
         sp.Rel(x, written(end.value, model), "><"[end.side < 0] + "=" * end.closed, evaluate=False)
@@ -36,7 +37,7 @@ def write(model: Model) -> Step:
     """Step 1: the product of the densities."""
     rows = {column: indexed(column) for column in columns(model)}
     x, *given = rows.values()
-    factor = model.density.xreplace(rows) * _inside(model, x, x)
+    factor = model.density.xreplace(rows) * in_support(model, x, x)
     words = Say(
         "The observations are independent, so their joint "
         f"{'probability' if model.support.integer else 'density'} is a product with one factor for "
@@ -67,9 +68,9 @@ def take_logarithm(loglik: Total) -> Step:
     total = summed(logpdf, model)
     shown = written(total, model, bars=False)
     extremes = [written(statistic(model.x, rank), model) for rank in (ONE, n)]
-    inside = _inside(model, *extremes)
+    inside = in_support(model, *extremes)
     if inside.has(sp.Indexed):
-        inside = over_sample(sp.Product, _inside(model, x, x))
+        inside = over_sample(sp.Product, in_support(model, x, x))
     if domain(model) is not sp.true:
         inside *= over_sample(sp.Product, written(Indicator(domain(model)), model))
 
@@ -91,7 +92,8 @@ def take_logarithm(loglik: Total) -> Step:
     ]
     if found := [written(s, model, bars=False) for s in sufficient_statistics(model)]:
         what = "these are sufficient statistics" if found[1:] else "this is a sufficient statistic"
-        lines.append(Say(f"The @ affect its shape only through @, so {what}.", x, Listed(found)))
+        data = Listed(map(indexed, responses(model)))
+        lines.append(Say(f"The @ affect its shape only through @, so {what}.", data, Listed(found)))
     formula = public(total, model, bars=False)
     return Step.of(model, "Step 2. Simplify, and take the logarithm", lines, formula)
 
@@ -130,15 +132,17 @@ def summarise(model: Model) -> Step:
             "short summary was found. The whole sample is always sufficient."
         )
         return Step.of(model, title, [Say(text, thetas)])
+    given = ", given the covariates" * (len(columns(model)) > len(responses(model)))
     text = (
         "Apart from a factor free of @, the likelihood depends on the @ only through what follows. "
         "By the factorisation theorem that is sufficient"
-        f"{', given the covariates' * bool(model.covariates)}: the rest of the sample says nothing "
+        f"{given}: the rest of the sample says nothing "
         "more about @."
     )
     shown = side_by_side(written(s, model, bars=False) for s in found)
     formula = tuple(public(s, model, bars=False) for s in found)
-    return Step.of(model, title, [Say(text, thetas, indexed(model.x), thetas), shown], formula)
+    data = Listed(map(indexed, responses(model)))
+    return Step.of(model, title, [Say(text, thetas, data, thetas), shown], formula)
 
 
 def differentiate(score: Total) -> Formulas:

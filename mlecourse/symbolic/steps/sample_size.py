@@ -52,7 +52,9 @@ def _as_declared(found: object, model: Model) -> object:
         return replace(found, **{k: _as_declared(getattr(found, k), model) for k in offered})
     if isinstance(found, dict):
         return {"n" if k == DECLARED_N else k: _as_declared(v, model) for k, v in found.items()}
-    return tuple(_as_declared(part, model) for part in found) if type(found) is tuple else found
+    if isinstance(found, tuple):  # a named one keeps its names
+        return getattr(found, "_make", tuple)(_as_declared(part, model) for part in found)
+    return found
 
 
 def _renamed(formula: sp.Basic, names: Collection[str]) -> sp.Basic:
