@@ -7,6 +7,7 @@ which are never compiled. Where handwriting has two likely readings, the text is
 import ast
 from collections.abc import Collection
 from functools import reduce
+from itertools import takewhile
 from typing import NamedTuple, NoReturn
 
 from .spelling import BINOMIAL, FRACTION, PRODUCT, ROOT, SIGNS, SUM
@@ -135,7 +136,10 @@ class _Grammar:
         if kind != "sign":
             return True
         if text == "|":
-            return not self.in_bars and not _is_condition(last)
+            opens = not self.in_bars and not _is_condition(last)
+            if opens and self.ahead(1).text in _PREFIXES:  # as in |a - 2|b| - 1|
+                raise ValueError("These bars could pair in two ways. Write abs(...) for them.")
+            return opens
         return text in _BRACKETS or text in SIGNS
 
     def signed(self) -> ast.expr:
@@ -154,9 +158,10 @@ class _Grammar:
 
     def check_exponent(self, power: ast.BinOp) -> None:
         """Refuse e^2x, but not p^2(1 - p) or p^x(1 - p)^(1 - x)."""
-        if self.next.kind != "name" and not _is_exponential(power):
-            named = isinstance(power.right, ast.Name | ast.Subscript)
-            if isinstance(power.right, ast.Constant) or (named and self.at_power()):
+        if not _is_exponential(power) and not isinstance(power.right, ast.UnaryOp):
+            whole = isinstance(power.right, ast.Constant) and self.next.kind != "name"
+            exponential = self.next.text == "exp" or self.next.text + self.ahead(1).text == "e^"
+            if whole or exponential or self.at_power():
                 return
         rest = self.primary()
         _refuse(ast.BinOp(power.left, ast.Pow(), _times(power.right, rest)), _times(power, rest))
@@ -336,35 +341,33 @@ class _Grammar:
 def _product(factors: list[_Factor]) -> ast.expr:
     """The factors multiplied and divided from the left. 1/2x is refused."""
     result = factors[0].node
-    for k, (after, node, _) in enumerate(factors[1:], 1):
-        unsigned = []
-        for factor in factors[k + 1 :] if after == "/" else ():
-            if factor.after in ("*", "/"):
-                break
-            unsigned.append(factor)
-        if unsigned and not (unsigned[0].after and _stands_apart(node, unsigned[0].node)):
+    for k, (after, node, _) in enumerate(factors[1:], 2):
+        if after != "/":
+            result = _times(result, node)
+            continue
+        quotient = ast.BinOp(result, ast.Div(), node)
+        unsigned = [*takewhile(lambda factor: factor.after not in ("*", "/"), factors[k:])]
+        if unsigned and not _ends_divisor(node, unsigned[0]):
             rest = [factor.node for factor in unsigned]
             under = ast.BinOp(result, ast.Div(), reduce(_times, rest, node))
-            _refuse(under, reduce(_times, rest, ast.BinOp(result, ast.Div(), node)), bracket=True)
-        result = ast.BinOp(result, ast.Div() if after == "/" else ast.Mult(), node)
+            _refuse(under, reduce(_times, rest, ast.Name(f"({written(quotient)})")))
+        result = quotient
     return result
 
 
-def _stands_apart(divisor: ast.expr, node: ast.expr) -> bool:
-    """Whether a space ends the divisor: it does in 1/n Σx, 1/θ exp(-x/θ) and n/2 log(θ)."""
-    name = _function_of(node)
-    closed = isinstance(divisor, ast.Constant | ast.BinOp)
-    apart = name in (*_SUMS, "indicator") or (name in ("log", "ln") and closed)
-    return apart or _is_exponential(node)
+def _ends_divisor(divisor: ast.expr, factor: _Factor) -> bool:
+    """Whether a factor is plainly above the line: 1/n Σx, 1/θ exp(-x/θ) and n/2 log(θ)."""
+    name, spaced = _function_of(factor.node), factor.after == " "
+    bracketed = isinstance(divisor, ast.BinOp) and not isinstance(divisor.op, ast.Pow)
+    if name in ("log", "ln"):
+        return bracketed or (spaced and isinstance(divisor, ast.Constant))
+    apart = name in (*_SUMS, "indicator") or _is_exponential(factor.node)
+    return apart and (spaced or bracketed)
 
 
-def _refuse(one: ast.expr, other: ast.expr, bracket: bool = False) -> NoReturn:
-    second = written(other)
-    if bracket:
-        while isinstance(other, ast.BinOp) and isinstance(other.op, ast.Mult):
-            other = other.left
-        second = f"({written(other)}){second.removeprefix(written(other))}"
-    raise ValueError(f"This could mean {written(one)} or {second}. Type the one that you mean.")
+def _refuse(one: ast.expr, other: ast.expr) -> NoReturn:
+    readings = f"{written(one)} or {written(other)}"
+    raise ValueError(f"This could mean {readings}. Type the one that you mean.")
 
 
 def _function_of(node: ast.expr) -> str:

@@ -13,7 +13,8 @@ JOIN = "\N{INVISIBLE TIMES}"  # parts two names, and is not a space
 
 _RAISED, _LOWERED = "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁽⁾ⁿⁱˣʸᵏᵃᵇᵐᵖᵗᶿᵝ", "₀₁₂₃₄₅₆₇₈₉₊₋₌₍₎ₙᵢⱼₖ"
 _LETTER = r"[^\W\d_]"
-_GROUP = r"\{(?:[^{}]|\{[^{}]*\})*\}"
+_INSIDE = r"(?:[^{}]|\{[^{}]*\})*"  # of a pair of braces
+_GROUP = rf"\{{{_INSIDE}\}}"
 _CHARACTERS = {"−": "-", "–": "-", "‐": "-", "×": "*", "·": "*", "∗": "*", "⋅": "*", "∙": "*"}
 _CHARACTERS |= {"÷": "/", "⁄": "/", "∕": "/", "≤": "<=", "≥": ">=", "≠": "!=", "∞": f"{JOIN}oo"}
 _CHARACTERS |= {"Σ": SUM, "Π": PRODUCT, "∣": "|", "’": "'", "′": "'", "$": " ", "𝟙": "I"}
@@ -48,8 +49,9 @@ _LATEX = {
         rf"{JOIN}\1{JOIN}"
     ),
     r"\\operatorname": "",
-    r"\{([^{}]*)\\choose([^{}]*)\}": r"\\binom{\1}{\2}",
-    r"(\\[dt]?frac\s*\d)": rf"\1{JOIN}",
+    rf"\{{({_INSIDE})\\choose({_INSIDE})\}}": r"\\binom{\1}{\2}",
+    rf"\{{({_INSIDE})\\over\b({_INSIDE})\}}": r"\\frac{\1}{\2}",
+    r"\\[dt]?frac\s*(\w|\\[a-zA-Z]+)": rf"\g<0>{JOIN}",
     r"\^(\w)(?=\\)": r"^{\1}",
     r"\\(?:wide)?(hat|tilde)\s*(?:\{\s*(\\?\w+)\s*\}|(\\[a-zA-Z]+|\w))": rf"{JOIN}\2\3_\1{JOIN}",
     r"\\(?:wide)?hat(?![a-z])": "",
@@ -60,7 +62,7 @@ _PLAIN = {
     r"\*\*": "^",
     rf"(?<!{_LETTER})(?:(?:np|numpy|sp|sympy|math|scipy|special|stats)\.)+(?=[a-zA-Z])": "",
     r"\bnorm\.([cp]df)\b": r"norm\1",
-    r"\b([a-zA-Z])[- ]bar\b(?! ?\()": r"\1bar",
+    r"(?<![a-zA-Z_])([a-zA-Z])[- ]bar\b(?! ?\()": r"\1bar",
     rf"({_LETTER})[- ]hat\b": r"\1_hat",
     r"\bhat\((\w+)\)": r"\1_hat",
     rf"{JOIN}+(?=_)": "",
@@ -80,9 +82,7 @@ _SLIPS = {
     r"\.\.\.": "Write a sum as sum(x), and a product as prod(x), without the dots.",
 }
 # What can stand before "=": θ̂, σ², l'(θ), log L(θ), Var(θ̂), or a derivative.
-_LABEL = re.compile(
-    rf"((log|ln) ?)?{_LETTER}[\w.]*(\^\w*)?(_\w*)?'*|-?[d∂][^-+*]*/ ?[d∂][^-+*/]*|.*∂.*"
-)
+_LABEL = re.compile(rf"((log|ln) ?)?{_LETTER}[\w.]*(\^\w*)?(_\w*)?'*|d[^-+*]*/ ?d[^-+*/]*|∂|")
 
 
 def tidied(text: str) -> str:

@@ -236,6 +236,11 @@ class _Latex(_Terms, LatexPrinter):
         bare = z.is_Integer or isinstance(z, _WHOLE | sp.binomial)
         return rf"\log {self._print(z)}" if bare else rf"\log{self._bracketed(z)}"
 
+    def _print_factorial(self, expr: sp.Expr) -> str:
+        text = self._print(z := expr.args[0])
+        bare = z.is_Integer or isinstance(z, sp.Symbol | sp.Indexed) and not self._is_variance(z)
+        return f"{text if bare else _brackets(text)}!"
+
     def _print_gamma(self, expr: sp.Expr) -> str:
         z = expr.args[0]
         if z.is_integer and z.as_coeff_Add()[0] == 1:

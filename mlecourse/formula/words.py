@@ -68,6 +68,8 @@ class Vocabulary:
                 new = [Token("number" if kind == "number" else "sign", piece)]
             elif piece in indices and piece not in self.functions:
                 new = [Token("name", piece)]
+            elif self._is_eulers(piece, source[found.end() :]):
+                new = [Token("name", "EulerGamma")]
             elif tokens and tokens[-1].text == ".":
                 new = [Token("function", piece)]
             else:
@@ -75,6 +77,11 @@ class Vocabulary:
             spaced = source[: found.start()].rstrip(JOIN).endswith(" ")
             tokens += [new[0]._replace(spaced=spaced), *new[1:]]
         return tokens
+
+    def _is_eulers(self, word: str, after: str) -> bool:
+        """Whether this is Euler's constant, as a derivation prints it."""
+        printed = word in ("γ", "γ_E") and after[:1] != "("
+        return printed and bool(self.columns) and not self._name(word)
 
     def _word(self, word: str, after: str) -> list[Token]:
         """A word as one name or function, or else as the one run of them that spells it."""
@@ -113,7 +120,7 @@ class Vocabulary:
                 return [Token("name", column), Token("sign", "["), place, Token("sign", "]")]
             if column and found[2] == "i":  # a density is of one observation
                 return [] if self.columns else [Token("name", column)]
-        for spelling in (word, re.sub(r"(?i)_?(hat|tilde|(?<=_)mle)", "", word)):
+        for spelling in (word, re.sub(r"_?(hat|tilde)(_n$)?|(?i:_mle)|(?<=bar)_n$", "", word)):
             if name := self._spellings.get(_key(spelling)):
                 return [Token("name", name)]
         return []
