@@ -145,7 +145,7 @@ def _multinomial(levels: tuple[Hashable, ...]) -> Model:
     chosen = " + ".join(f"eta{j} * (x == {j})" for j in others)
     total = " + ".join(f"exp(eta{j})" for j in others)
     params, support = {f"eta{j}": REAL for j in others}, f"{{0, ..., {others[-1]}}}"
-    return Model(f"exp({chosen}) / (1 + {total})", params, support, levels=levels)
+    return Model(f"exp({chosen}) / T", params, support, where={"T": f"1 + {total}"}, levels=levels)
 
 
 def _listed(levels: Iterable[Hashable]) -> tuple[Hashable, ...]:

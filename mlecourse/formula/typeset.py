@@ -160,7 +160,7 @@ class _Latex(_Terms, LatexPrinter):
         if estimate := re.fullmatch(r"(.+)_(hat|tilde)", name):
             name, accent = estimate[1], rf"\{estimate[2]}{{%s}}"
         if self._is_variance(expr):
-            return accent % r"\sigma" + "^{2}"
+            return accent % r"\sigma" + f"_{{{index}}}" * bool(index) + "^{2}"
         summary = re.fullmatch(r"(.+?)(bar|median|min|max)", name)
         if summary and name not in self.declared and not expr.is_nonnegative and not index:
             name, mark = summary[1], _SUMMARIES[summary[2]]

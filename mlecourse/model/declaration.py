@@ -81,7 +81,7 @@ class Declaration:
         self.symbols = MappingProxyType(symbols | {variable: self.x})
         final = {x: self.x}  # a narrower support may say more of the variable
         self.written = written.xreplace(final)
-        inward = list(pieces.written)[::-1]
+        inward = pieces.outermost_first()
         self.where = MappingProxyType({s: pieces.written[s].xreplace(final) for s in inward})
         self.pieces = MappingProxyType({s.name: pieces.full[s].xreplace(final) for s in inward})
         if self.levels is not None:

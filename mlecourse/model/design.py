@@ -12,14 +12,14 @@ import numpy as np
 
 from ..formula.stable import Array
 from .data import Data
-from .terms import Kind, evaluate, read_terms
+from .terms import Evaluated, Factor, Kind, evaluate, looks_across, read_terms
 
 if TYPE_CHECKING:
     import pandas as pd
 
 MAX_COEFFICIENTS = 500
 
-Evaluated = dict[str, tuple[Kind, list[Array]]]  # by each factor's text
+Values = dict[str, Evaluated]  # by each factor's text
 
 
 class Predictor(NamedTuple):
@@ -64,6 +64,11 @@ class Design:
     def at(self, frame: Data) -> "Design":
         """New rows, with the same levels and contrasts, and the same centres, scales and knots."""
         coding, frame = self.coding, _frame(frame, self.coding.sides)
+        if coding.tied:
+            raise ValueError(
+                f"{coding.tied[0]} depends on all the rows at once, so it has no value for new "
+                "ones. Add it to the data as a column, and use that in the formula."
+            )
         values = _evaluated(coding.sides, frame, copy.deepcopy(coding.state), coding.kinds)
         matrices, offsets = coding.filled(values, len(frame))
         return replace(self, matrices=matrices, offsets=offsets)
@@ -77,8 +82,9 @@ class Coding:
     columns: list[tuple[Column, ...]]
     kinds: dict[str, Kind]
     state: dict
+    tied: list[str]  # factors whose value in a row depends on the other rows
 
-    def filled(self, values: Evaluated, rows: int) -> tuple[list[Array], list[Array | None]]:
+    def filled(self, values: Values, rows: int) -> tuple[list[Array], list[Array | None]]:
         """The matrix and the offset of each predictor."""
         keys = [(side.right, side.intercept) for side in self.sides]
         distinct = dict(zip(keys, self.columns, strict=True))
@@ -111,7 +117,11 @@ def build_design(sides: Sequence[Predictor], data: Data, reserved: Iterable[str]
             taken.add(name)
             names[-1].append(name)
             sources[name] = tuple(dict.fromkeys(c for text, _ in column.parts for c in used[text]))
-    coding = Coding(sides, columns, {k: replace(v, options=None) for k, v in kinds.items()}, state)
+    tied = [
+        k for k, factor in _factors(sides).items() if looks_across(factor, frame, state, values[k])
+    ]
+    plain = {k: replace(kind, options=None) for k, kind in kinds.items()}  # so that it pickles
+    coding = Coding(sides, columns, plain, state, tied)
     return Design(*coding.filled(values, len(frame)), names, sources, factors, coding)
 
 
@@ -131,9 +141,12 @@ def _frame(data: Data, sides: Sequence[Predictor]) -> "pd.DataFrame":
 
 def _evaluated(
     sides: Sequence[Predictor], frame: "pd.DataFrame", state: dict, kinds: Mapping[str, Kind]
-) -> Evaluated:
-    factors = {k: f for side in sides for k, f in read_terms(side.right).factors.items()}
-    return {text: evaluate(f, frame, state, kinds.get(text)) for text, f in factors.items()}
+) -> Values:
+    return {k: evaluate(f, frame, state, kinds.get(k)) for k, f in _factors(sides).items()}
+
+
+def _factors(sides: Sequence[Predictor]) -> dict[str, Factor]:
+    return {k: f for side in sides for k, f in read_terms(side.right).factors.items()}
 
 
 def _planned(sides: Sequence[Predictor], kinds: Mapping[str, Kind]) -> list[tuple[Column, ...]]:
@@ -225,7 +238,7 @@ def _stand_in(kind: Kind) -> object:
     return np.ones(1)
 
 
-def _matrix(columns: Sequence[Column], values: Evaluated, rows: int) -> Array:
+def _matrix(columns: Sequence[Column], values: Values, rows: int) -> Array:
     matrix = np.empty((len(columns), rows))
     for row, column in zip(matrix, columns, strict=True):
         parts = [

@@ -153,9 +153,9 @@ def coded(levels: Iterable[Hashable] | None) -> list[str]:
 
 def verbatim(text: str) -> str:
     """A user's text in LaTeX, where MathJax shows it as it is and nothing in it can act."""
-    parts = re.split(r"([\\{}$%&#_^~<>`])", " ".join(text.split()))
+    parts = re.split(r"([\\{}$%&#_^~<>`*])", " ".join(text.split()))
     signs = {"\\": r"\backslash ", "^": r"\hat{\ }", "~": r"{\sim}", "`": r"\grave{\ }"}
-    signs |= {"<": r"{\lt}", ">": r"{\gt}"}
+    signs |= {"<": "{<}", ">": "{>}", "*": "{*}"}
     return "".join(
         signs.get(part, f"\\{part}") if k % 2 else rf"\texttt{{{part}}}"
         for k, part in enumerate(parts)

@@ -41,6 +41,11 @@ class Pieces:
         """The symbols of the pieces that have been read."""
         return {symbol.name: symbol for symbol in self.written}
 
+    def outermost_first(self) -> list[sp.Symbol]:
+        """The pieces' symbols, each before those that it uses, and otherwise as they were typed."""
+        names = sorted(self.where, key=lambda name: -len(self.uses[name] & {*self.where}))
+        return [self.symbols[name] for name in names]
+
     def read(self, symbols: Symbols) -> None:
         """Read every piece that needs only these symbols."""
         for name, used in self.uses.items():

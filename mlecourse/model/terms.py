@@ -21,15 +21,21 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _QUOTED = re.compile(r"""("[^"]*"|'[^']*')|`([^`]*)`""")  # text, or a name in backticks
+_ACROSS_ROWS = ("min", "max", "sum", "len", "lag")
 _LISTED = 12  # columns or levels that a message lists
 
 
 class Factor(NamedTuple):
-    """A column, or some Python that is computed from columns, with the names in it."""
+    """A column, or some Python that is computed from columns, with the names in it.
+
+    If the Python may look across the rows, as age.mean() does, `guarded` is the same with every
+    such call inside `_kept_`, which gives new rows the summary of the first ones.
+    """
 
     text: str
     names: tuple[str, ...]
     computed: bool
+    guarded: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +111,8 @@ def read_terms(right: str) -> Terms:
 def _factor(text: str, computed: bool) -> Factor:
     if not computed:
         return Factor(text, (text,), False)
-    nodes = list(ast.walk(ast.parse(_QUOTED.sub(lambda m: m[1] or f"Q({m[2]!r})", text))))
+    tree = ast.parse(_QUOTED.sub(lambda m: m[1] or f"Q({m[2]!r})", text))
+    nodes = list(ast.walk(tree))
     calls = [node for node in nodes if isinstance(node, ast.Call)]
     functions = [call.func for call in calls if isinstance(call.func, ast.Name)]
     if unknown := [f.id for f in functions if not _is_provided(f.id)]:
@@ -116,7 +123,17 @@ def _factor(text: str, computed: bool) -> Factor:
     names = [node.id for node in nodes if isinstance(node, ast.Name) and node not in functions]
     quoted = (call.args[0] for call in calls if ast.unparse(call.func) == "Q" and call.args)
     names += [str(node.value) for node in quoted if isinstance(node, ast.Constant)]
-    return Factor(text, tuple(dict.fromkeys(names)), True)
+    across = [call for call in calls if _may_summarise(ast.unparse(call.func))]
+    for call in reversed(across):  # the innermost first
+        whole = [ast.Constant(ast.unparse(call)), ast.Call(call.func, call.args, call.keywords)]
+        call.func, call.args, call.keywords = ast.Name("_kept_"), [*whole], []
+    return Factor(text, tuple(dict.fromkeys(names)), True, ast.unparse(tree) if across else "")
+
+
+def _may_summarise(function: str) -> bool:
+    if isinstance(getattr(np, function.removeprefix("np."), None), np.ufunc):
+        return False
+    return "." in function and not function.startswith("contr.") or function in _ACROSS_ROWS
 
 
 class _Marked(NamedTuple):
@@ -138,7 +155,7 @@ def _functions() -> dict[str, object]:
 
 
 def _is_provided(name: str) -> bool:
-    plain = ("abs", "round", "int", "float", "str", "bool", "list", "range", "min", "max", "len")
+    plain = ("abs", "round", "int", "float", "str", "bool", "list", "range", *_ACROSS_ROWS)
     return name in _functions() or name in plain
 
 
@@ -160,10 +177,13 @@ class Kind:
     options: object = field(default=None, compare=False)
 
 
+Evaluated = tuple[Kind, list[Array]]
+
+
 @np.errstate(all="ignore")
 def evaluate(
     factor: Factor, frame: "pd.DataFrame", state: dict, fitted: Kind | None = None
-) -> tuple[Kind, list[Array]]:
+) -> Evaluated:
     """A factor's kind, and its columns or the codes of its levels. New rows keep a `fitted` kind.
 
     Transforms such as `center` keep what they learn in `state`, and use it again on new rows.
@@ -172,6 +192,11 @@ def evaluate(
     from formulaic.utils.cast import as_columns
 
     columns = {name: _column(name, frame, factor) for name in factor.names if name in frame}
+    for name, column in columns.items() if factor.guarded or re.search("[<>]", factor.text) else ():
+        order = state.setdefault(("order", name), column.dtype)  # educ > "school" needs it again
+        if getattr(order, "ordered", False) and column.dtype != order:
+            refuse_rows(~column.isin(order.categories).to_numpy(), column, f"{name} is not a level")
+            columns[name] = column.astype(object).astype(order)
     value = _computed(factor, columns, state) if factor.computed else columns[factor.text]
     marked = value if isinstance(value, _Marked) else _Marked(value)
     parts = as_columns(marked.data)
@@ -201,6 +226,19 @@ def evaluate(
     return Kind(), arrays
 
 
+def looks_across(factor: Factor, frame: "pd.DataFrame", state: dict, found: Evaluated) -> bool:
+    """Whether a row's value depends on the other rows, as a rank does. The extremes tell."""
+    kind, (values, *_) = found
+    for row in (values.argmin(), values.argmax()) if factor.guarded else ():
+        try:
+            alone = evaluate(factor, frame.iloc[[row]], state, kind)[1][0]
+        except ValueError:
+            return True
+        if not np.allclose(alone, values[row]):
+            return True
+    return False
+
+
 def _numbers(column: Data) -> Array:
     array = np.asarray(column)
     return array if array.dtype.kind in "biuf" else array.astype(float)
@@ -226,8 +264,9 @@ def _computed(factor: Factor, columns: dict[str, "pd.Series"], state: dict) -> o
     from formulaic.utils.stateful_transforms import stateful_eval
 
     names = _functions() | columns | {"Q": columns.get("Q", columns.__getitem__)}
+    names["_kept_"] = lambda call, v: state.setdefault(call, v) if np.isscalar(v) else v
     try:
-        return stateful_eval(factor.text, names, None, state, None)
+        return stateful_eval(factor.guarded or factor.text, names, None, state, None)
     except Exception as error:  # it is the user's own Python
         text = [name for name, column in columns.items() if column.dtype.kind not in "biuf"]
         hint = f" {text[0]} does not hold plain numbers." if text else ""
@@ -237,7 +276,7 @@ def _computed(factor: Factor, columns: dict[str, "pd.Series"], state: dict) -> o
 
 def _levels(
     factor: Factor, values: "pd.Series", marked: _Marked, direct: bool, fitted: Kind | None
-) -> tuple[Kind, list[Array]]:
+) -> Evaluated:
     """The levels that some row has, and each row's place among them."""
     codes, distinct = values.factorize(sort=True)
     refuse_rows(codes < 0, values, f"{factor.text} is missing")

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from typing import overload
 
 from ..model.model import Model
+from ..model.regression import Regression
 from .algebra.censoring import censored_estimates, censored_model
 from .algebra.evaluation import estimates_for
 from .algebra.information import fisher_information, standard_errors
@@ -11,6 +13,8 @@ from .algebra.maximum import maximum
 from .algebra.summation import log_likelihood
 from .steps import censoring, curvature, estimates, likelihood
 from .steps.family import family
+from .steps.matrices import MatrixWorking
+from .steps.pieces import through_pieces
 from .steps.sample_size import allowing_n
 from .steps.step import Formulas, Step, StepMatrix, Worked, as_value, check_size
 
@@ -52,8 +56,30 @@ class Derivation(Worked):
         return estimates_for(self.model, data)
 
 
-@allowing_n
-def derive(model: Model, censored: bool = False) -> Derivation:
+@dataclass(frozen=True, repr=False, eq=False)
+class MatrixDerivation(Worked):
+    """The seven steps for a regression, named as in a `Derivation`.
+
+    The matrices have no fixed size, so the formulas are for one row, in the names of
+    `model.inner`: `score["eta"]` is that row's slope, and `information["eta", "eta"]` its weight.
+    """
+
+    model: Regression
+    steps: tuple[Step, ...]
+    likelihood: Step
+    loglik: Step
+    score: Step
+    mle: Step
+    hessian: Step
+    information: Step
+    se: Step
+
+
+@overload
+def derive(model: Model, censored: bool = False) -> Derivation: ...
+@overload
+def derive(model: Regression, censored: bool = False) -> MatrixDerivation: ...
+def derive(model: Model | Regression, censored: bool = False) -> Derivation | MatrixDerivation:
     """Work through the seven steps of maximum likelihood for a model, with the reason for each.
 
     With `censored`, the data also have a column d: 1 for an event, and 0 for a value that is only
@@ -62,10 +88,20 @@ def derive(model: Model, censored: bool = False) -> Derivation:
     >>> derive(models.bernoulli).mle["p"]
     xbar
     """
-    check_size(model)
+    check_size(model.inner if isinstance(model, Regression) else model)
     if not isinstance(censored, bool):
         raise TypeError("censored is True or False here. The flags go to .evaluate, as a column d.")
-    return _derive_censored(model) if censored else _derive(model)
+    if not isinstance(model, Regression):
+        return allowing_n(_derive_censored if censored else _derive)(model)
+    if censored:
+        raise ValueError("Censoring is derived for a Model, such as this regression's .base.")
+    return _derive_in_matrices(model)
+
+
+@lru_cache
+def _derive_in_matrices(regression: Regression) -> MatrixDerivation:
+    steps = allowing_n(lambda inner: MatrixWorking(regression, inner).steps())(regression.inner)
+    return MatrixDerivation(regression, steps, *steps)
 
 
 @lru_cache
@@ -81,7 +117,7 @@ def _derive(model: Model) -> Derivation:
     se = standard_errors(information.inverse, model)  # the roots of its diagonal
 
     # The same, with the working that a lecturer would write on the board.
-    steps = (
+    written_out = (
         likelihood.write(model),
         likelihood.take_logarithm(loglik),
         likelihood.differentiate(score),
@@ -90,6 +126,7 @@ def _derive(model: Model) -> Derivation:
         curvature.expect(model, information),
         curvature.invert(model, information, se),
     )
+    steps = through_pieces(model, written_out)
     return Derivation(model, steps, likelihood.summarise(model), *map(as_value, steps))
 
 

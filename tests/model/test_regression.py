@@ -184,6 +184,19 @@ def test_new_rows():
         found.at({"educ": [1, 9], "pay": [1, 1]})
 
 
+def test_new_rows_keep_the_summaries_and_order_of_the_first():
+    data = table().astype({"town": pd.CategoricalDtype(["York", "Hull", "Ayr"], ordered=True)})
+    right = (
+        "0 + I((age - age.mean()) / np.std(`odd name`)) + I(town > 'Hull') + np.minimum(age, 50)"
+    )
+    row = design(right, data).at({"age": 70, "odd name": 1, "town": "Ayr"}).matrices[0][:, 0]
+    assert row == approx([(70 - data.age.mean()) / np.std(data["odd name"]), 1, 50])
+    for right in ("I(pay.rank())", "pd.qcut(pay, 3)", "np.cumsum(pay)"):
+        found = design(right, data)
+        with pytest.raises(ValueError, match="all the rows at once"):
+            found.at(data.head(9))
+
+
 def test_the_limit_on_coefficients_is_exact():
     assert len(design("C(id)", {"id": np.arange(500)}).names[0]) == 500
     for rows in (501, 100_000):
@@ -204,6 +217,6 @@ def test_memory_is_little_more_than_the_matrix():
 def test_display_keeps_text_as_text():
     model = mle.regression(models.bernoulli, "a$}<b>", "logit(p) ~ `x_1 & 2`")
     shown = model._repr_latex_()
-    assert r"p = \frac{1}{1 + e^{-\eta}}" in shown and "<" not in shown
+    assert r"p = \frac{1}{1 + e^{-\eta}}" in shown and "<b" not in shown
     assert shown.replace(r"\$", "").count("$") == 2
     assert "eta ~ `x_1 & 2`" in repr(model)

@@ -19,6 +19,7 @@ Symbols = Iterable[sp.Symbol]
 Solution = dict[sp.Symbol, sp.Expr]
 ROUGH = (sp.floor, sp.ceiling, sp.Piecewise, sp.sign, sp.Max, sp.Min)  # steps and corners
 MAX_CELLS = 12  # a support with no more values than this can be tabulated
+MAX_GROUPS = 4  # and so can the groups of a covariate with no more than this
 MAX_PARTS = 40  # a product is not multiplied out beyond this
 MAX_POWER = 6  # nor a bracket to a higher power
 
@@ -142,7 +143,16 @@ def log_density(model: Model) -> sp.Expr:
         return sp.Add(
             *(_where(sp.Eq(x, k), model.log(mass)) for k, mass in masses.items() if mass != 0)
         )
-    return sp.Add(*(_unbranch(term, model) for term in terms_of(logpdf)))
+    whole = sp.Add(*(unbranched(term, model) for term in terms_of(logpdf)))
+    match [(model.symbols[k], allowed) for k, allowed in model.covariate_ranges.items()]:
+        case [(group, allowed)] if (
+            tangled and allowed.integer and allowed.high - allowed.low < MAX_GROUPS
+        ):
+            each = {k: model.density.subs(group, k) for k in range(allowed.low, allowed.high + 1)}
+            # A few samples, each with its own density, unless the group is a plain multiplier.
+            if not (model.density.has(sp.Piecewise) or logpdf.is_polynomial(group)):
+                return sp.Add(*(_where(sp.Eq(group, k), model.log(f)) for k, f in each.items()))
+    return whole
 
 
 def unsigned_logs(expr: sp.Expr) -> dict[sp.Expr, sp.Expr]:
@@ -162,7 +172,7 @@ def _where(condition: sp.Basic, expr: sp.Expr) -> sp.Expr:
     return sp.Add(*(Indicator(condition) * term for term in terms_of(expr)))
 
 
-def _unbranch(term: sp.Expr, model: Model) -> sp.Expr:
+def unbranched(term: sp.Expr, model: Model) -> sp.Expr:
     folded = sp.piecewise_fold(term) if term.has(sp.Piecewise) else term
     if not isinstance(folded, sp.Piecewise) or not folded.has(*columns(model)):
         return term

@@ -8,6 +8,7 @@ from typing import Any
 import sympy as sp
 
 from ...formula.typeset import latex, listed, plain
+from ...model.model import verbatim
 from ...model.ranges import Range
 from .layout import PAGE, Page, aligned, width
 
@@ -29,6 +30,13 @@ class Listed(Label):
     def __init__(self, items: Iterable[Any]) -> None:
         self.parts = tuple(items)
         self.tex = self.text = ", ".join("@" * len(self.parts))
+
+
+class Typed(Label):
+    """A user's own text, such as a column's name, which stays text."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__(verbatim(text), text.replace("**", "^"), *"@" * text.count("@"))
 
 
 def inline(*parts: Any) -> Label:

@@ -75,9 +75,7 @@ def take_logarithm(loglik: Total) -> Step:
         inside *= over_sample(sp.Product, written(Indicator(domain(model)), model))
 
     words = Say("Collect like factors: multiplying powers adds their exponents.")
-    if any(count(f, model) for f in logpdf.atoms(Indicator)):
-        k = unused(model, "k j")
-        words += Say("Write @ for the number of observations equal to @.", sp.Symbol(f"n_{k}"), k)
+    words = sum(counts(model, logpdf), words)
     if inside.has(*extremes):
         words += Say(
             "All the observations are in the support if the smallest, @, and the largest, @, are.",
@@ -96,6 +94,13 @@ def take_logarithm(loglik: Total) -> Step:
         lines.append(Say(f"The @ affect its shape only through @, so {what}.", data, Listed(found)))
     formula = public(total, model, bars=False)
     return Step.of(model, "Step 2. Simplify, and take the logarithm", lines, formula)
+
+
+def counts(model: Model, logpdf: sp.Expr) -> list[Say]:
+    """What n_k means, if the working will count observations."""
+    k = unused(model, "k j")
+    words = Say("Write @ for the number of observations equal to @.", sp.Symbol(f"n_{k}"), k)
+    return [words] * any(count(f, model) for f in logpdf.atoms(Indicator))
 
 
 def _product_form(loglik: sp.Expr) -> sp.Expr:

@@ -9,6 +9,7 @@ import sympy as sp
 
 from ...formula.typeset import as_declared
 from ...model.model import Model
+from ..algebra.chain import Phi, phi
 from ..algebra.simplifying import size
 from ..algebra.statistics import Indicator
 from ..page.blackboard import Line, Say, inline
@@ -26,6 +27,7 @@ _NOTATION = {
         "The digamma function @ is the derivative of @. Its own derivative is @, and so on.",
         *(sp.loggamma(_Z).diff(_Z, order) for order in (1, 0, 2)),
     ),
+    Phi: Say("The standard normal has distribution function @ and density @.", Phi(_Z), phi(_Z)),
     sp.EulerGamma: Say("Euler's constant is @.", inline(sp.EulerGamma, "~", "0.5772")),
 }
 
