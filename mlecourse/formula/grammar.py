@@ -14,7 +14,9 @@ from .spelling import BINOMIAL, FRACTION, PRODUCT, ROOT, SIGNS, SUM
 from .words import Token
 
 MAX_SUMS = 3  # one inside another
-LAST = ast.Name("n")  # the upper limit of a sum that was given none
+# What each takes from n for its divisor. NumPy and pandas differ over a bare var and std.
+SPREADS = {"numpy_var": 0, "numpy_std": 0, "sd": 1, "var": None, "std": None}
+SIZE = ast.Name("n")  # the sample's size, even where n is declared as something else
 
 _END = Token("sign", "the end")
 _BRACKETS = {"(": ")", "[": "]", "{": "}"}
@@ -27,7 +29,7 @@ _STRENGTH = {"or": 1, "and": 2, "not": 3, **dict.fromkeys(_COMPARISONS, 4)}
 _STRENGTH |= {"|": 5, "&": 6, "+": 7, "-": 7}
 _CONDITIONS = {"eq", "ne", "lt", "le", "gt", "ge", "and", "or", "not"}
 _SUMS = {"sum": SUM, "sigma": SUM, "prod": PRODUCT, "product": PRODUCT}
-_SUMMARIES = {*_SUMS, "mean", "bar", "len", "max", "min", "median", "order_statistic"}
+_SUMMARIES = {*_SUMS, "mean", "bar", "len", "max", "min", "median", "order_statistic", *SPREADS}
 
 
 class _Factor(NamedTuple):
@@ -181,13 +183,13 @@ class _Grammar:
         while True:
             column = isinstance(node, ast.Name) and node.id in self.columns
             if self.take("!"):
-                node = _call("factorial", node)
+                node = call("factorial", node)
             elif column and self.take("["):
                 node = ast.Subscript(node, _one(self.items("]")))
             elif column and self.take("_"):
                 ranked, place = self.next.text == "(", self.primary()
                 node = (
-                    _call("order_statistic", node, place) if ranked else ast.Subscript(node, place)
+                    call("order_statistic", node, place) if ranked else ast.Subscript(node, place)
                 )
             elif column and self.next.text == "(" and self.ahead(2).text == ")":
                 x, k = written(node), self.ahead(1).text
@@ -206,9 +208,11 @@ class _Grammar:
         if kind != "function":
             self.stuck()
         self.at += 1
-        if name != "size" and not (self.take("(") and self.take(")")):
+        if name == "size":
+            return call("len", node)
+        if not self.take("("):
             raise ValueError(f"Cannot make sense of .{name}: a method is written as in x.sum().")
-        return _call("len" if name == "size" else name, node)
+        return call(name, node, *([] if self.take(")") else self.items(")")))
 
     def primary(self) -> ast.expr:
         """A number, a name, a bracket, or a function with what it takes."""
@@ -223,12 +227,12 @@ class _Grammar:
         if self.take(*_BRACKETS):
             return _one(self.items(_BRACKETS[text]))
         if self.take("|"):
-            return _call("abs", *self.items("|"))
+            return call("abs", *self.items("|"))
         if self.take("True", "False"):
             return ast.Constant(text == "True")
         if self.take(FRACTION, BINOMIAL):
             a, b = self.primary(), self.primary()
-            return ast.BinOp(a, ast.Div(), b) if text == FRACTION else _call("binomial", a, b)
+            return ast.BinOp(a, ast.Div(), b) if text == FRACTION else call("binomial", a, b)
         if not self.take(ROOT):
             self.stuck()
         if self.next.text == "[" and self.ahead(3).text == "{":
@@ -250,22 +254,22 @@ class _Grammar:
             match opening, arguments:
                 case "{", [ast.Tuple(arguments)]:  # LaTeX's f{(a, b)}
                     pass
-            return _call(name, *arguments)
+            return call(name, *arguments)
         if self.next.kind == "sign" and self.next.text not in (*SIGNS, "|"):
             raise ValueError(f"{name} is a function: write {name}(...).")
         first, summed = self.next, self.at_sum()
         argument = self.signed()
-        call = _call(name, argument)
+        applied = call(name, argument)
         if name == "sqrt" and summed and self.take("/"):
             rest = self.signed()
             inside = ast.BinOp(argument, ast.Div(), rest)
-            _refuse(_call(name, inside), ast.BinOp(call, ast.Div(), rest))
-        if self.continues(call) and first.text != "|" and not self.at_sum():
+            _refuse(call(name, inside), ast.BinOp(applied, ast.Div(), rest))
+        if self.continues(applied) and first.text != "|" and not self.at_sum():
             apart = self.next.kind == "function" or self.next.spaced and first.kind != "number"
             if not apart:
                 rest = self.signed()
-                _refuse(_call(name, _times(argument, rest)), _times(call, rest))
-        return call
+                _refuse(call(name, _times(argument, rest)), _times(applied, rest))
+        return applied
 
     def at_sum(self) -> bool:
         """Whether Σ or ∏ comes next, or the word for one without brackets."""
@@ -293,26 +297,26 @@ class _Grammar:
         first = factors[0].node
         if isinstance(first, ast.BinOp) and isinstance(first.left, ast.Tuple):  # Σ(f, (i, 1, n))^2
             self.at = factors[0].end
-            return ast.BinOp(_call(name, *first.left.elts), first.op, first.right)
+            return ast.BinOp(call(name, *first.left.elts), first.op, first.right)
         varying = [k for k, factor in enumerate(factors, 1) if self.varies(factor.node, index)]
         count = max(varying, default=len(factors))
         # ∏(x)/2 is a call, as prod(x)/2 is.
         if called and factors[1:] and factors[1].after in ("*", "/"):
             count = count if varying and not self.sums else 1
         elif name == "prod" and factors[count:]:
-            short = _Factor("*", _call(name, _product(factors[:count])), 0)
-            _refuse(_call(name, _product(factors)), _product([short, *factors[count:]]))
+            short = _Factor("*", call(name, _product(factors[:count])), 0)
+            _refuse(call(name, _product(factors)), _product([short, *factors[count:]]))
         self.at = factors[count - 1].end
         term = _product(factors[:count])
-        return _call(name, *(term.elts if isinstance(term, ast.Tuple) else [term]), *limits)
+        return call(name, *(term.elts if isinstance(term, ast.Tuple) else [term]), *limits)
 
     def limits(self) -> tuple[str, list[ast.expr]]:
         """The index of a sum, and its range if one is written: _{i=1}^n, _1^n or _i."""
         below = self.primary() if self.take("_") else None
-        high = self.primary() if self.take("^") else LAST
+        high = self.primary() if self.take("^") else SIZE
         index, low = ast.Name("i"), ast.Constant(1)
         match below:
-            case None if high is LAST:
+            case None if high is SIZE:
                 return "i", []
             case ast.Compare(ast.Name() as index, [ast.Eq()], [low]):
                 pass
@@ -396,5 +400,6 @@ def _times(a: ast.expr, b: ast.expr) -> ast.expr:
     return ast.BinOp(a, ast.Mult(), b)
 
 
-def _call(name: str, *arguments: ast.expr) -> ast.expr:
+def call(name: str, *arguments: ast.expr) -> ast.expr:
+    """The node for a function of these arguments."""
     return ast.Call(ast.Name(name), [*arguments], [])

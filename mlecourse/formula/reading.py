@@ -10,7 +10,7 @@ from itertools import pairwise
 
 import sympy as sp
 
-from .grammar import LAST, MAX_SUMS, syntax_tree, written
+from .grammar import MAX_SUMS, SIZE, SPREADS, call, syntax_tree, written
 from .notation import (
     DECLARED_N,
     STATISTICS,
@@ -43,6 +43,8 @@ FUNCTIONS: dict[str, Callable] = {
     "log2": lambda z: sp.log(z, 2),
     "log10": lambda z: sp.log(z, 10),
     "log1p": lambda z: sp.log(1 + z),
+    "expm1": lambda z: sp.exp(z) - 1,
+    "ifelse": lambda condition, a, b: sp.Piecewise((a, condition), (b, True)),
     "cot": lambda z: sp.cos(z) / sp.sin(z),
     "atan2": lambda y, x: sp.atan2(y, x, evaluate=False),
     "sech": lambda z: 1 / sp.cosh(z),
@@ -57,8 +59,8 @@ FUNCTIONS: dict[str, Callable] = {
 # What R, NumPy, SciPy and Stata call the same functions.
 _OTHER_NAMES = {
     "log": "ln",
-    "max": "maximum",
-    "min": "minimum",
+    "max": "maximum pmax",
+    "min": "minimum pmin",
     "ceiling": "ceil",
     "binomial": "choose comb binom",
     "loggamma": "lgamma gammaln",
@@ -67,11 +69,12 @@ _OTHER_NAMES = {
     "atan": "arctan",
     "expit": "invlogit inv_logit plogis logistic sigmoid",
     "logit": "qlogis",
+    "ifelse": "where",
     "normcdf": "pnorm ndtr",
     "normpdf": "dnorm",
 }
 FUNCTIONS |= {k: FUNCTIONS[name] for name, others in _OTHER_NAMES.items() for k in others.split()}
-_LOGIC = {sp.And, sp.Or, sp.Not, sp.Piecewise, FUNCTIONS["indicator"]}
+_LOGIC = {sp.And, sp.Or, sp.Not, sp.Piecewise, FUNCTIONS["indicator"], FUNCTIONS["ifelse"]}
 _GROWING = {sp.gamma, sp.loggamma, sp.digamma, sp.trigamma, sp.polygamma, sp.beta, sp.factorial}
 _GROWING |= {sp.binomial, sp.zeta, sp.besseli, sp.besselk}
 _SPECIAL = _GROWING | {sp.erf, sp.erfc, FUNCTIONS["normcdf"]}
@@ -104,7 +107,8 @@ _AS_TYPED: dict[type, Callable] = {
 }
 _RANKS = {"min": sp.S.One, "smallest": sp.S.One, "median": (n + 1) / 2, "max": n, "largest": n}
 _OVER_SAMPLE = ("sum", "sigma", "product", "prod", "mean", "bar")
-_CALLED = {*FUNCTIONS, *_RANKS, *_OVER_SAMPLE, "len", "order_statistic", "pow", "power", "square"}
+_POWERS = ("pow", "power", "square")
+_CALLED = {*FUNCTIONS, *_RANKS, *_OVER_SAMPLE, "len", "order_statistic", *SPREADS, *_POWERS}
 _TOO_DEEP = (
     f"The formula is nested too deep: the limits are {MAX_DEPTH} operations, "
     f"{MAX_CALLS} functions or powers, and {MAX_SPECIAL} special functions like gamma."
@@ -241,7 +245,7 @@ class _Reader:
             case ast.Constant(int(value) | float(value)):
                 return _exact(value)
             case ast.Name(name):
-                return self.name(name)
+                return n if node is SIZE else self.name(name)
             case ast.BinOp(ast.Name("sigma"), ast.Pow(), right) if self.name("sigma").is_Pow:
                 return _power(self.name("sigma2"), read(right) / 2)
             case ast.BinOp(left, op, right) if type(op) in {*_OPERATORS, ast.Pow}:
@@ -288,9 +292,13 @@ class _Reader:
             raise Meaningless("The index i has a meaning only inside Sum(..., (i, 1, n)).")
         if name.lower() in FUNCTIONS and name not in ("beta", "gamma", "zeta"):
             raise ValueError(f"{name} is a function: write {name}(...).")
-        declared = ", ".join(self.declared).replace(DECLARED_N, "n") or "none"
-        guess = suggestion(name, [*self.declared])
-        raise ValueError(f"Unknown name {name!r}.{guess} The declared names are: {declared}.")
+        raise self.unknown("name", name)
+
+    def unknown(self, kind: str, name: str, others: Iterable[str] = ()) -> ValueError:
+        """The error for a word that means nothing here."""
+        declared = [known.replace(DECLARED_N, "n") for known in self.declared]
+        guess, names = suggestion(name, [*others, *declared]), ", ".join(declared) or "none"
+        return ValueError(f"Unknown {kind} {name!r}.{guess} The declared names are: {names}.")
 
     def call(self, name: str, nodes: list[ast.expr]) -> sp.Basic:
         """A function of its arguments, or a summary of the sample."""
@@ -314,19 +322,14 @@ class _Reader:
                 return self.ranked(term, _RANKS[function])
             case "order_statistic", [term, rank]:
                 return self.ranked(term, self.read(rank))
-            case "var" | "std" | "sd", _:
-                raise ValueError(
-                    f"{name} could divide by n or by n - 1. Write it out, with "
-                    "sum((x - xbar)^2)/n or sum((x - xbar)^2)/(n - 1) for the variance."
-                )
+            case _, [term, *options] if function in SPREADS:
+                return self.read(_spread(function, term, options))
         if function in _CALLED and function not in FUNCTIONS:
-            if self.columns or function in ("pow", "power", "square"):
+            if self.columns or function in _POWERS:
                 raise TypeError
             raise ValueError(f"There is no sample here for {name}(...) to run over.")
         if function not in FUNCTIONS:
-            guess = suggestion(name, [*FUNCTIONS, *self.declared])
-            known = f" Known: {', '.join(sorted(FUNCTIONS))}."
-            raise ValueError(f"Unknown function {name!r}.{guess or known}")
+            raise self.unknown("function", name, FUNCTIONS)
         build, arguments = FUNCTIONS[function], [self.read(node) for node in nodes]
         if build in _GROWING and any(a.is_number and abs(a) > MAX_ARGUMENT for a in arguments):
             raise ValueError(f"A number given to {name} is above the limit of {MAX_ARGUMENT}.")
@@ -362,7 +365,7 @@ class _Reader:
                 index, ends = i, [sp.S.One, n]
             case [term, ast.Tuple([ast.Name(name), low, high])]:
                 index = sp.Symbol(name, positive=True, integer=True)
-                ends = [self.read(low), n if high is LAST else self.read(high)]
+                ends = [self.read(low), self.read(high)]
             case _:
                 raise ValueError("Write a sum as Sum(x[i], (i, 1, n)), or for short sum(x).")
         body = self.inside(index).read(term)
@@ -371,6 +374,21 @@ class _Reader:
         if function in ("mean", "bar"):
             return total(body.xreplace({index: i})) / n
         return (sp.Product if function.startswith("prod") else sp.Sum)(body, (index, *ends))
+
+
+def _spread(name: str, term: ast.expr, options: list[ast.expr]) -> ast.expr:
+    """A variance or a standard deviation, written out."""
+    match options:
+        case [ast.Compare(ast.Name("ddof"), [ast.Eq()], [lost])]:
+            pass
+        case [] if SPREADS[name] is not None:
+            lost = ast.Constant(SPREADS[name])
+        case _:
+            raise ValueError(f"{name} could divide by n or by n - 1. Say which: ddof=0 or ddof=1.")
+    deviation = ast.BinOp(term, ast.Sub(), call("mean", term))
+    squares = call("sum", call("square", deviation))
+    variance = ast.BinOp(squares, ast.Div(), ast.BinOp(SIZE, ast.Sub(), lost))
+    return variance if name.endswith("var") else call("sqrt", variance)
 
 
 def _places(term: sp.Basic, index: sp.Symbol) -> Iterator[sp.Expr]:

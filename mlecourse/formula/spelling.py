@@ -60,6 +60,8 @@ _LATEX = {
 }
 _PLAIN = {
     r"\*\*": "^",
+    r"(?:np|numpy)\.(var|std)\b": rf"{JOIN}numpy_\1",
+    r"\blength(?=\()": "len",
     rf"(?<!{_LETTER})(?:(?:np|numpy|sp|sympy|math|scipy|special|stats)\.)+(?=[a-zA-Z])": "",
     r"\bnorm\.([cp]df)\b": r"norm\1",
     r"(?<![a-zA-Z_])([a-zA-Z])[- ]bar\b(?! ?\()": r"\1bar",

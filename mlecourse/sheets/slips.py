@@ -45,7 +45,7 @@ def _advice(error: Exception) -> str:
     if isinstance(error, SyntaxError):
         return (
             f"Python cannot read line {error.lineno}: {error.msg.partition('. ')[0]}. Check the "
-            f"brackets, and write * for every multiplication. {_QUOTES}"
+            f"brackets, and outside quotes write * for every multiplication. {_QUOTES}"
         )
     if isinstance(error, NameError):
         if error.name in ("log", "exp", "sqrt", "pi", "mean"):

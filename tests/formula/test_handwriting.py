@@ -19,6 +19,10 @@ MEANINGS = {
         "(1/n)∑(xi-xbar)^2",
         "σ̂² = Σᵢ₌₁ⁿ (xᵢ − x̄)² / n",
         "((x - x.mean())**2).sum()/x.size",
+        "np.var(x)",
+        "x.var(ddof=0)",
+        "sd(x)^2 (length(x) - 1)/n",
+        "np.std(x, ddof=1)**2 * (1 - 1/len(x))",
         "np.mean(np.square(x - np.mean(x)))",
         "Sum((x[i] - sum(x)/n)^2, (i, 0, n - 1))/n",
         "sum_{i=1}^n (x_i - xbar)^2 / n",
@@ -63,6 +67,8 @@ MEANINGS = {
         r"\frac1\theta \mathbb{1}\{x_{(1)} \le \theta\}",
         r"\begin{cases} 1/\theta, & x_{(1)} \le \theta \\ 0 & \text{otherwise}\end{cases}",
     ],
+    "sum(max(x, 3))": ["sum(pmax(x, 3))", "np.where(x > 3, x, 3).sum()"],
+    "sum(x^2)": ["Σ(x − Σx/n)² + n x̄²"],
     "normcdf(mu)": ["Φ(μ)", "Phi(mu)", "scipy.stats.norm.cdf(mu)"],
     "digamma(theta) + n*trigamma(theta)": ["ψ(θ) + nψ'(θ)", r"\psi(\theta) + n\psi'(\theta)"],
     "beta_0*(1 - p)": ["β₀(1 − p)", "beta0 (1-p)", r"\beta_{0}(1-p)", r"\hat{\beta}_0(1 - p)"],
@@ -105,7 +111,7 @@ def test_two_likely_readings_are_both_shown(typed):
 @pytest.mark.parametrize(
     "typed",
     ["(xbar - mu)2", "1 000", "2 1/2", "E[x]", "p_i", "n/λ = Σx", "θ = 2xbar = 3", "x_(i)", "n!!"]
-    + ["pe", "Φ^{-1}(p)", "Σ_{i<j} x_i", "log -p", r"\int x", "|mu - 2|p| - 1|", "np.std(x)"],
+    + ["pe", "Φ^{-1}(p)", "Σ_{i<j} x_i", "log -p", r"\int x", "|mu - 2|p| - 1|", "x.std()"],
 )
 def test_what_would_be_a_guess_is_refused(typed):
     with pytest.raises(ValueError):
