@@ -23,7 +23,7 @@ _BRACKETS = {"(": ")", "[": "]", "{": "}"}
 _COMPARISONS = {"<": ast.Lt, "<=": ast.LtE, ">": ast.Gt, ">=": ast.GtE, "!=": ast.NotEq}
 _COMPARISONS |= {"==": ast.Eq, "=": ast.Eq}
 _PREFIXES = {"-": ast.USub, "+": ast.UAdd, "~": ast.Invert}
-_INFIXES = {"or": ast.Or, "and": ast.And, "|": ast.BitOr, "&": ast.BitAnd}
+_INFIXES: dict[str, type] = {"or": ast.Or, "and": ast.And, "|": ast.BitOr, "&": ast.BitAnd}
 _INFIXES |= {"+": ast.Add, "-": ast.Sub}
 _STRENGTH = {"or": 1, "and": 2, "not": 3, **dict.fromkeys(_COMPARISONS, 4)}
 _STRENGTH |= {"|": 5, "&": 6, "+": 7, "-": 7}
@@ -314,7 +314,8 @@ class _Grammar:
         """The index of a sum, and its range if one is written: _{i=1}^n, _1^n or _i."""
         below = self.primary() if self.take("_") else None
         high = self.primary() if self.take("^") else SIZE
-        index, low = ast.Name("i"), ast.Constant(1)
+        low: ast.expr = ast.Constant(1)
+        index = ast.Name("i")
         match below:
             case None if high is SIZE:
                 return "i", []
@@ -354,7 +355,8 @@ def _product(factors: list[_Factor]) -> ast.expr:
         if unsigned and not _ends_divisor(node, unsigned[0]):
             rest = [factor.node for factor in unsigned]
             under = ast.BinOp(result, ast.Div(), reduce(_times, rest, node))
-            _refuse(under, reduce(_times, rest, ast.Name(f"({written(quotient)})")))
+            bracketed: ast.expr = ast.Name(f"({written(quotient)})")
+            _refuse(under, reduce(_times, rest, bracketed))
         result = quotient
     return result
 

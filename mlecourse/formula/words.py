@@ -117,7 +117,7 @@ class Vocabulary:
             column, index = self._spellings.get(_key(found[1])), found[2] or found[3]
             if column in self.columns and (found[2] or _key(word) not in self._spellings):
                 place = Token("number" if index.isdigit() else "name", index)
-                return [Token("name", column), Token("sign", "["), place, Token("sign", "]")]
+                return [Token("name", str(column)), Token("sign", "["), place, Token("sign", "]")]
             if column and found[2] == "i":  # a density is of one observation
                 return [] if self.columns else [Token("name", column)]
         for spelling in (word, re.sub(r"_?(hat|tilde)(_n$)?|(?i:_mle)|(?<=bar)_n$", "", word)):
@@ -128,7 +128,7 @@ class Vocabulary:
     @cached_property
     def _spellings(self) -> dict[str, str]:
         """Each name under its other spellings. X is the column x, unless it is declared."""
-        found = {}
+        found: dict[str, str] = {}
         for column in self.columns:
             for x in {column, column.upper() if len(column) == 1 else column}:
                 found |= {x + kind: column + kind for kind in ("", *STATISTICS)}

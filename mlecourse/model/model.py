@@ -107,7 +107,7 @@ class Model(Declaration):
         """The model that the algebra works on, in which no declared name is the sample size's."""
         if "n" not in (*self.symbols, *self.pieces):
             return self
-        given = self.arguments | {"variable": set_apart(self.variable)}
+        given: dict = self.arguments | {"variable": set_apart(self.variable)}
         for key in ("params", "covariates", "known", "where"):
             names = [*map(set_apart, old := given[key])]
             given[key] = dict(zip(names, old.values(), strict=True)) if type(old) is dict else names

@@ -282,6 +282,14 @@ def test_sympy_objects_match_by_name_whatever_they_assume():
     assert mle.equivalent(sp.Sum(x[i] * x[j], (j, 1, n), (i, 1, n)), "sum(x)^2", *RATE)
 
 
+@pytest.mark.parametrize(
+    ("reference", "answer"),
+    [("Σy_i/Σt_i", "ybar/tbar"), ("n log[1 + t̄^2]", "n*log(1 + mean(t)^2)"), ("Σxy", "sum(y*x)")],
+)
+def test_a_reference_names_its_columns_in_any_notation(reference, answer):
+    assert mle.equivalent(answer, reference, *RATE)
+
+
 def test_the_sample_in_the_reason_really_shows_the_difference():
     reason = mle.equivalent("xbar", "max(xbar, 0)", {"mu": "[0, oo)"}).reason
     first, second = map(float, reason.partition("(")[2].partition(")")[0].split(","))

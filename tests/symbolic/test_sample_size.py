@@ -1,5 +1,7 @@
 """A model may declare n, and the sample's size is then N. The answers follow from algebra."""
 
+import math
+
 import pytest
 import sympy as sp
 
@@ -28,6 +30,16 @@ def test_so_do_invariance_moments_and_the_bound():
     assert compute(mean.se, {"p": 0.3, "n": 10, "N": 4}) == pytest.approx((2.1 / 4) ** 0.5)
     assert mle.method_of_moments(TEN).evaluate([3, 4]) == pytest.approx({"p": 0.35})
     assert {*map(str, mle.cramer_rao(TEN).formula.free_symbols)} == {"n", "N", "p"}
+
+
+def test_so_does_the_exact_theory():
+    at = {"p": 0.3, "n": 10, "N": 4, "x": [3, 6, 4, 2]}
+    assert compute(mle.estimator(TEN, "xbar/n").variance, at) == pytest.approx(0.21 / 40)
+    statistic = mle.likelihood_ratio(TEN, {"p": "1/2"}).statistic
+    expected = 2 * (15 * math.log(15 / 20) + 25 * math.log(25 / 20))
+    assert compute(statistic, {"xbar": 3.75, "n": 10, "N": 4}) == pytest.approx(expected)
+    runs = mle.simulate(TEN, {"p": 0.3}, 4, reps=20, seed=1, estimators={"mine": "Σx/(nN)"})
+    assert [*runs.estimates["mine"]] == pytest.approx([*runs.estimates["p"]], abs=1e-6)
 
 
 def test_working_is_checked_and_shown_back_in_the_same_letters():

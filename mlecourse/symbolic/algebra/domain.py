@@ -12,7 +12,8 @@ import sympy as sp
 from ...formula import notation
 from ...formula.evaluating import compute
 from ...formula.notation import set_apart, size_name
-from ...formula.reading import parse
+from ...formula.reading import FUNCTIONS, parse
+from ...formula.spelling import spelled_out, tidied
 from ...model.model import Model
 from ...model.ranges import Range, read_range
 
@@ -119,9 +120,19 @@ def _leaves_the_sample(formula: sp.Basic, at: dict[sp.Symbol, sp.Expr]) -> bool:
 
 
 def columns_in(formula: object, params: Mapping[str, str]) -> list[str]:
-    """x, and any other column that a formula speaks of: y, or t for t[i], tbar or tmax."""
-    found = re.findall(r"\b([^\W\d]\w*) ?\[|\b([a-zA-Z])(?:bar|min|max|median)\b", str(formula))
-    names = {"x", *(a or b for a, b in found), *re.findall(r"\by\b", str(formula))}
+    """x, and any other column that a formula speaks of: y, or t for t[i], t_i, tbar or tmax."""
+    text = tidied(str(formula))
+    found = re.findall(
+        r"(?<![^\W\d])(?:([^\W\d]\w*) ?\[|([a-zA-Z])(?:bar|min|max|median|_i)\b)", text
+    )
+    names = {"x", *(a or b for a, b in found), *re.findall(r"(?<![a-wzA-Z_])y(?![a-wzA-Z])", text)}
+    names -= {
+        "n",
+        "sum",
+        "prod",
+        *FUNCTIONS,
+    }  # their square brackets only group, and λx[i] is λ x[i]
+    names -= {name for name in names if spelled_out(name) in [f"{k}x" for k in ("n", *params)]}
     return sorted(name for name in names if not any(p in (name, f"{name}bar") for p in params))
 
 

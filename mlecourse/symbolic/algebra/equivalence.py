@@ -87,7 +87,7 @@ def equivalent(
     if up_to not in UP_TO:
         raise ValueError(f'up_to is "constant", "factor" or None, not {up_to!r}.')
     if not isinstance(support, Mapping):
-        names = columns_in(f"y, {reference}", params)
+        names = sorted({*columns_in(reference, params), *columns_in("y", params)})
         support = dict.fromkeys(names, support)
     domain = Domain.declared(params, support)
     right = domain.read(reference)
