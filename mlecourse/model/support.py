@@ -21,6 +21,9 @@ def narrow(
     the parameter space, and if they disagree the zero branch stays, as for an extreme-value
     density whose shape can take either sign.
     """
+    bases = density.replace(lambda f: isinstance(f, sp.Pow | sp.exp), lambda f: f.base)
+    if not bases.has(sp.Piecewise):  # an exponent makes nothing 0, and folding doubles with each
+        return density, support
     folded = sp.piecewise_fold(density)
     if not isinstance(folded, sp.Piecewise):
         return density, support

@@ -288,4 +288,4 @@ def _levels(
         codes = np.array([place.get(level, -1) for level in seen], dtype=int)[codes]
         known = f"{'the fit saw' if fitted else 'are listed'} ({some(listed)})"
         refuse_rows(codes < 0, values, f"{factor.text} is not one of the levels that {known}")
-    return Kind(levels, None, direct, repr(levels), marked.contrasts), [codes]
+    return Kind(levels, None, direct, repr(levels[:_LISTED]), marked.contrasts), [codes]

@@ -113,6 +113,12 @@ def test_multinomial():
     assert list(fit.estimates.values()) == approx(np.log([1 / 2, 3 / 2]))
 
 
+def test_a_multinomial_with_the_most_levels():
+    etas = np.linspace(-1, 1, 39)
+    at = models.multinomial(range(40)).at({f"eta{k}": eta for k, eta in enumerate(etas, 1)})
+    assert at.logpdf(np.arange(40)) == approx(special.log_softmax([0, *etas]))
+
+
 def test_data_as_users_hold_them(tmp_path):
     data, right = table(), "I(age**2) + I(age**12) + C(educ) + town + male + I(male + male) + pay"
     expected = design(right, data)
