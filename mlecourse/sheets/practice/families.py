@@ -71,7 +71,7 @@ def power_law(rng: Random) -> Family:
     )
     powers = [(theta, 0), (theta, 0), (1 / theta, 0), (theta + 1, -1), (2 * theta, 0)]
     top, bottom = sp.fraction(base)
-    power, low = pick(rng, powers if 1 in (top, bottom) else powers[:3])
+    power, low = pick(rng, powers if base in (x, 1 - x, 1 / x, 1 / (1 + x)) else powers[:3])
     tail = sp.powdenest(top**power) * bottom**-power
     rising = base.diff(x).subs(x, HALF) > 0
     density = power * tail * (top.diff(x) / top - bottom.diff(x) / bottom) * (1 if rising else -1)

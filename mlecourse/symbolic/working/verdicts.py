@@ -185,12 +185,12 @@ class _Line:
         if self.step == "mle" and self.estimates[place].has(sp.Symbol(place[0], real=True)):
             return "parameter in a statistic", where + advice("parameter in a statistic", "")
         if self.worked:
-            where += f"It is not right, and does not follow from your {STEPS[self.source].title}. "
+            where += f"This is a new slip: it does not follow from your {STEPS[self.source].title}. "
         about = self.domain, STEPS[self.step].up_to, self.step
         for line in self.worked if self.step != "mle" else ():
             with suppress(ValueError, KeyError):
                 if (found := diagnose(mine, line[place], *about))[0]:
-                    return found[0], f"{where}Compare it with what that line gives. {found[1]}"
+                    return found[0], f"{where}{found[1]}"
         if self.step == "mle":
             mine = plugged(
                 mine, {p: f for p, f in right_line(self.model, "mle").items() if p != place}
