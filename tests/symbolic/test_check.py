@@ -39,6 +39,7 @@ CASES = [
     (models.exponential, {"loglik": ("7", W), "score": ("0", W), "mle": ("xbar", W)}),
     (models.exponential, {"score": ("n/lambda", W), "mle": ("10^9*n", W)}),
     (models.exponential, {"score": ("n/lambda + n", W), "mle": ("lambda", W)}),
+    (models.exponential, {"loglik": ("n*floor(lambda)", W), "se": ("xbar", W)}),
     (models.exponential, {"se": ("1/(xbar*sqrt(n))", R)}),
     (models.exponential, {"mle": ("xbar", W), "se": ("xbar/sqrt(n)", F)}),
     (models.poisson, {"information": ("sum(x)/lambda", W), "se": ("sqrt(lambda/sum(x))", F)}),

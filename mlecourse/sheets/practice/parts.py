@@ -1,7 +1,8 @@
 """The parts of a problem: what each asks, its answer, its hints and its working."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import sympy as sp
@@ -176,6 +177,7 @@ def formula(
     if answer is None:
         raise Unsuitable
     line = {(): unassuming(answer, model)}
+    working = tuple(replace(s, title=re.sub(r"^Step \d\. ", "", s.title)) for s in working)
     return Part(name, title, words[0], line, (label,), (*words[1:],), working, sources, follows)
 
 

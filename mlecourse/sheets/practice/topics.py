@@ -1,25 +1,27 @@
 """The topics: where each draws its density from, and what it asks."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import sympy as sp
 
-from ...formula.notation import HALF, statistic
+from ...formula.notation import HALF, n, statistic
 from ...formula.reading import parse
 from ...model.model import Model
 from ...symbolic.algebra.expectation import DIVERGES, expectations
 from ...symbolic.derivation import derive
+from ...symbolic.estimator import estimator
 from ...symbolic.invariance import invariance
+from ...symbolic.likelihood_ratio import likelihood_ratio
 from ...symbolic.moments import method_of_moments
 from ...symbolic.page.blackboard import Label, Say, Show, inline
-from ...symbolic.page.labels import VAR, call, expected, marked
+from ...symbolic.page.labels import ELL, VAR, call, expected, marked
 from ...symbolic.steps.step import Step
 from ...symbolic.working.lines import Lines, unassuming
 from ...symbolic.working.verdicts import plugged
 from . import families
 from .families import Family, Random, pick
-from .parts import Data, Part, Unsuitable, derivation, formula, only, value
+from .parts import Data, Part, Unsuitable, derivation, formula, numbers, only, value
 
 X, ETA = sp.symbols("X eta", real=True)
 _TAIL = Label("P(X > x)", "P(X > x)")
@@ -181,6 +183,134 @@ def invariant(draw: Draw) -> Iterator[Part]:
     yield from [*parts, estimate, value(model, estimate, draw.data)]
 
 
+def bias_and_mse(draw: Draw) -> Iterator[Part]:
+    """How good the MLE is at every size of sample."""
+    model, (theta,) = draw.model, draw.model.theta
+    (mle,), hat = derivation(model, "mle"), marked(theta)
+    found = estimator(model, only(mle.answer), theta)
+    if found.mse is None or sp.Tuple(found.mse).has(sp.gamma, sp.factorial, sp.pi):
+        raise Unsuitable
+    named = Say("Write @ for @.", sp.Symbol("W"), hat)
+    mean, spread = expected(hat), call(VAR, hat)
+    bias, mse = (call(Label(rf"\mathrm{{{name}}}", name), hat) for name in ("Bias", "MSE"))
+    first, second, third, fourth, _ = found.steps
+
+    def asking(label: Label, name: str) -> Say:
+        """The prompt, which says for which n there is an answer."""
+        holds = found.conditions[name]
+        return Say("Find @.", label) if holds is sp.true else Say("Find @, for @.", label, holds)
+
+    if model.moving:
+        how = Say("Find the chance that all @ observations lie on one side of a point.", n)
+    elif only(mle.answer).is_polynomial() and not only(mle.answer).has(sp.Sum):
+        how = Say(
+            "The mean of a sample has the mean of one observation, and its variance over @.", n
+        )
+    else:
+        how = Say(
+            "The estimator is a function of a sum. What is the distribution of one term, and of the sum?"
+        )
+    start = Say("Start from @.", inline(hat, "=", only(mle.answer)))
+    yield mle
+    words = [asking(mean, "expectation"), start, how]
+    yield formula(
+        model,
+        "expectation",
+        "expectation",
+        mean,
+        found.expectation,
+        words,
+        (replace(first, lines=(named + first.lines[0], *first.lines[1:])),),
+    )
+    words = [
+        Say("Find the bias of @.", hat),
+        Say("The bias is the expectation, less what is being estimated."),
+        Say("Start from @.", inline(mean, "=", found.expectation)),
+    ]
+    yield formula(
+        *(model, "bias", "bias", bias, found.bias, words, (second,)),
+        sources=("expectation",),
+        follows=lambda mine, lines: (mine, only(lines["expectation"]) - unassuming(theta, model)),
+    )
+    square = sp.factor(found.variance + found.expectation**2)
+    words = [
+        asking(spread, "variance"),
+        Say("It is @, less the square of the expectation.", expected(hat**2)),
+        Say("In the same way as for the expectation, @.", inline(expected(hat**2), "=", square)),
+    ]
+    yield formula(
+        *(model, "variance", "variance", spread, found.variance, words, (third,)),
+        sources=("expectation",),
+        follows=lambda mine, lines: (
+            mine,
+            unassuming(square, model) - only(lines["expectation"]) ** 2,
+        ),
+    )
+    words = [
+        Say("Find the mean squared error of @.", hat),
+        Say("It is the variance, plus the square of the bias."),
+        Say(
+            "Start from @ and @.",
+            inline(spread, "=", found.variance),
+            inline(bias, "=", found.bias),
+        ),
+    ]
+    yield formula(
+        *(model, "mse", "mean squared error", mse, found.mse, words, (fourth,)),
+        sources=("variance", "bias"),
+        follows=lambda mine, lines: (mine, only(lines["variance"]) + only(lines["bias"]) ** 2),
+    )
+    yield value(model, mle, draw.data)
+
+
+def ratio_test(draw: Draw) -> Iterator[Part]:
+    """The likelihood ratio statistic for one value of the parameter."""
+    model, (theta,) = draw.model, draw.model.theta
+    loglik, mle = derivation(model, "loglik", "mle")
+    (estimate,), allowed = numbers(mle.answer, draw.data), model.params[theta.name]
+    tidy = [v for v in map(sp.S, ["0", "1/4", "1/2", "1", "2", "3"]) if allowed.contains(float(v))]
+    # Near enough to the estimate for the test to be in doubt.
+    null, hat = pick(draw.rng, sorted(tidy, key=lambda v: abs(v - estimate))[:2]), marked(theta)
+    found, label = (
+        likelihood_ratio(model, {theta.name: null}),
+        Label(r"-2 \log \Lambda", "-2 log Lambda"),
+    )
+    if found.statistic is None or any(p.is_number for p in found.statistic.atoms(sp.Pow)):
+        raise Unsuitable  # It has a surd.
+    drop = inline(label, "=", Label(r"2 \, [@ - @]", "2*(@ - @)", call(ELL, hat), call(ELL, null)))
+    words = [
+        Say(
+            "Find the likelihood ratio statistic @ for testing @ against @, as a formula in the sample.",
+            *(label, inline(theta, "=", null), Label(r"@ \neq @", "@ != @", theta, null)),
+        ),
+        Say("It is twice the drop in the log-likelihood: @.", drop),
+        Say(
+            "Put @ and then @ into @.",
+            inline(theta, "=", only(mle.answer)),
+            inline(theta, "=", null),
+            only(loglik.answer),
+        ),
+    ]
+
+    def follows(mine: sp.Expr, lines: Lines) -> tuple[sp.Expr, sp.Expr]:
+        """Twice the drop in their log-likelihood, from their estimator."""
+        top, held = (
+            plugged(only(lines["loglik"]), at) for at in (lines["mle"], {(theta.name,): null})
+        )
+        return mine, 2 * (top - held)
+
+    test = formula(
+        *(model, "statistic", "test statistic", label, found.statistic, words, found.steps[2:3]),
+        sources=("loglik", "mle"),
+        follows=follows,
+    )
+    yield from [loglik, mle, test, value(model, test, draw.data)]
+
+
+def _either(rng: Random) -> Family:
+    return pick(rng, [families.moving, *[families.regular] * 5])(rng)
+
+
 def _continuous(rng: Random) -> Family:
     return pick(rng, [families.moving, *[families.lifetime, families.power_law] * 3])(rng)
 
@@ -192,4 +322,6 @@ TOPICS: dict[str, tuple[Callable[[Random], Family], Callable[[Draw], Iterator[Pa
     "boundary": (families.restricted, boundary),
     "moments": (_continuous, moments),
     "invariance": (families.regular, invariant),
+    "bias-mse": (_either, bias_and_mse),
+    "likelihood-ratio": (families.regular, ratio_test),
 }

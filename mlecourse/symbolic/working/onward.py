@@ -7,7 +7,7 @@ import sympy as sp
 from ...formula.notation import ZERO, indexed, n, statistic, total
 from ...model.model import Model
 from ..algebra.expectation import DIVERGES, expectations
-from ..algebra.statistics import columns, derivative
+from ..algebra.statistics import Indicator, columns, derivative
 from .lines import STEPS, Entries, Lines, right_line, unassuming
 
 MAX_INVERTED = 4  # rows of a matrix of formulas: its inverse grows as their factorial
@@ -91,6 +91,10 @@ def _expected(formula: sp.Expr, model: Model) -> sp.Expr | None:
     if not isinstance(formula, sp.Sum) or formula != total(formula.function):
         return None
     term = formula.function.replace(sp.Indexed, lambda base, _: own[base.name])
+    term = term.replace(
+        lambda f: isinstance(f, sp.Piecewise) and [v for v, _ in f.args] == [1, 0],
+        lambda f: Indicator(f.args[0].cond),
+    )
     if not {s.name for s in term.free_symbols} <= model.symbols.keys():
         return None
     mean = expectations(model).of(

@@ -142,6 +142,7 @@ class _Line:
         if self.source == "mle":
             return [right_line(self.model, "se")]
         found = onward(self.model, self.step, self.lines)
+        found = (line for line in found if not sp.Tuple(*line.values()).has(sp.Derivative))
         return [line for line in found if any(formula.free_symbols for formula in line.values())]
 
     def follows(self, place: Place, worked: Entries) -> bool:
@@ -185,7 +186,9 @@ class _Line:
         if self.step == "mle" and self.estimates[place].has(sp.Symbol(place[0], real=True)):
             return "parameter in a statistic", where + advice("parameter in a statistic", "")
         if self.worked:
-            where += f"This is a new slip: it does not follow from your {STEPS[self.source].title}. "
+            where += (
+                f"This is a new slip: it does not follow from your {STEPS[self.source].title}. "
+            )
         about = self.domain, STEPS[self.step].up_to, self.step
         for line in self.worked if self.step != "mle" else ():
             with suppress(ValueError, KeyError):
