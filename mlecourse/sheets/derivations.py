@@ -7,7 +7,7 @@ from dataclasses import replace
 from ..model.model import Model
 from ..symbolic.algebra.equivalence import UP_TO
 from ..symbolic.steps.step import check_size
-from ..symbolic.working.lines import STEPS, Entries, form_of, names_in, right_line
+from ..symbolic.working.lines import STEPS, Entries, form_of, names_in, right_line, subject
 from ..symbolic.working.verdicts import judge
 from .feedback import Verdict
 from .questions import Question
@@ -57,6 +57,7 @@ def steps_of(
     steps: Sequence[str],
     marks: float | Mapping[str, float],
     hints: Mapping[str, Sequence[str]],
+    censored: bool,
 ) -> list[DerivationStep]:
     """A question for each step, once the author's arguments have been checked."""
     check_size(model)
@@ -66,7 +67,5 @@ def steps_of(
     marks = marks if isinstance(marks, Mapping) else dict.fromkeys(steps, marks)
     if not isinstance(hints, Mapping) or not {*marks, *hints} <= {*steps}:
         raise ValueError(f"A dict of marks or hints goes by the steps: {', '.join(steps)}.")
-    return [
-        DerivationStep(name, s, model.with_n_apart, marks.get(s, 1), hints.get(s, ()))
-        for s in steps
-    ]
+    model = subject(model.with_n_apart, censored, steps)
+    return [DerivationStep(name, s, model, marks.get(s, 1), hints.get(s, ())) for s in steps]

@@ -156,6 +156,7 @@ class Sheet:
         steps: Sequence[str] = ("loglik", "score", "mle"),
         marks: float | Mapping[str, float] = 1,
         hints: Mapping[str, Sequence[str]] | None = None,
+        censored: bool = False,
     ) -> None:
         """Ask for each step, as `name.loglik` and so on. A line that follows earns half marks."""
         if self._recorder:
@@ -163,7 +164,7 @@ class Sheet:
         from .derivations import steps_of
 
         try:
-            for question in steps_of(_checked(name), model, steps, marks, hints or {}):
+            for question in steps_of(_checked(name), model, steps, marks, hints or {}, censored):
                 self.questions[_checked(question.name)] = question
                 self.steps.append(question.name)
         except (TypeError, ValueError) as error:

@@ -26,7 +26,8 @@ def answer(problem, name):
 def worked(formula, problem, **values):
     """A formula for the problem's data, with its sums written out by SymPy."""
     x = problem.data["x"]
-    values |= {"n": len(x), "xbar": x.mean(), "xmin": x.min(), "xmax": x.max()}
+    values = {"n": len(x), "xbar": x.mean(), "xmin": x.min(), "xmax": x.max()} | values
+    values["dbar"] = np.mean(problem.data.get("d", 1))
     formula = formula.xreplace(
         {s: sp.S(values[s.name]) for s in formula.atoms(sp.Symbol) if s.name in values}
     )
@@ -59,7 +60,7 @@ def test_no_value_beats_the_estimate_in_the_key(topic, seed):
     estimate = np.array([worked(formula, problem) for formula in answer(problem, "mle")])
     with np.errstate(all="ignore"):
         best = optimize.minimize(lambda t: -loglik(problem, *t), estimate, method="Nelder-Mead")
-    assert loglik(problem, *estimate) == pytest.approx(-best.fun, abs=1e-6)
+        assert loglik(problem, *estimate) == pytest.approx(-best.fun, abs=1e-6)
     assert np.isfinite(best.fun)
 
 
@@ -91,6 +92,26 @@ def test_the_quantity_to_be_estimated_is_as_stated(seed):
         expected = mean(float)
         expected = expected if asked[1] == "E" else mean(lambda x: (x - expected) ** 2)
     assert float(answer(problem, "value")[0]) == pytest.approx(expected, rel=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_test_statistic_is_twice_the_drop(seed):
+    problem = drawn("likelihood-ratio", seed)
+    null = float(sp.S(re.search(r"testing \w+ = (\S+)", " ".join(repr(problem).split()))[1]))
+    drop = loglik(problem, worked(*answer(problem, "mle"), problem)) - loglik(problem, null)
+    assert float(answer(problem, "value")[0]) == pytest.approx(2 * drop)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_bias_and_error_agree_with_simulation(seed):
+    problem, n, reps = drawn("bias-mse", seed), 20, 4000
+    model, ((name, _),) = problem.model, problem.model.params.items()
+    theta = float(answer(problem, "value")[0])
+    errors = mle.fit_many(model, mle.sample(model, {name: theta}, (reps, n), seed=1))
+    errors = errors.estimates[name] - theta
+    for part, draws in [("bias", errors), ("mse", errors**2)]:
+        exact = worked(*answer(problem, part), problem, **{name: theta, "n": n})
+        assert abs(draws.mean() - exact) < 4 * draws.std() / reps**0.5
 
 
 @pytest.mark.parametrize("topic", TOPICS)

@@ -117,6 +117,15 @@ def test_the_librarys_own_derivation_is_right(name):
     assert set(mle.check(model, se=steps.se, **lines).verdicts.values()) == {R}
 
 
+def test_censored_working():
+    lines = {"likelihood": "lambda^sum(d)*exp(-lambda*sum(x))", "mle": "sum(d)/sum(x)"}
+    assert {*mle.check(models.exponential, censored=True, **lines).verdicts.values()} == {R}
+    lines = {"loglik": "sum(d*(log(lambda) - lambda*x))", "mle": "sum(d)/sum(d*x)"}
+    assert [*mle.check(models.exponential, censored=True, **lines).verdicts.values()] == [W, F]
+    with pytest.raises(ValueError, match="minus the hessian"):
+        mle.check(models.exponential, censored=True, se="lambda")
+
+
 def test_information_can_be_checked_by_integration():
     sigma, n = sp.symbols("sigma n")
     assert is_integral(models.normal, ("sigma", "sigma"), 2 * n / sigma**2)

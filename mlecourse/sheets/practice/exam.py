@@ -61,14 +61,18 @@ def notebook_of(problems: Sequence[Problem]) -> str:
 def _cells(number: int, asked: Problem) -> Iterator[Cell]:
     model, name, page = asked.model, f"q{number}", Page(asked.model.symbols)
     setting = "\n\n".join(line.typeset(page) for line in asked.setting)
-    letters = ", ".join(f"`{letter}`" for letter in model.params)
+    letters = ", ".join(f"`{letter}`" for letter in [*model.params, *asked.data])
     yield Cell(
         "markdown", f"## {number}. Problem\n\n{flowing(setting)} Type {letters} in formulas."
     )
     ranges = {letter: str(allowed) for letter, allowed in model.params.items()}
     declared = ", ".join(map(json.dumps, [plain(model.density), ranges, str(model.support)]))
     steps = json.dumps([part.name for part in asked.parts if part.name in STEPS])
-    key = [f"model = mle.Model({declared})", f'sheet.derivation("{name}", model, {steps}, marks=2)']
+    options = "marks=2" + ", censored=True" * asked.censored
+    key = [
+        f"model = mle.Model({declared})",
+        f'sheet.derivation("{name}", model, {steps}, {options})',
+    ]
     answers = []
     for letter, part in zip(ascii_lowercase, asked.parts, strict=False):
         question, marks, answer = (

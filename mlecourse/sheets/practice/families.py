@@ -149,7 +149,7 @@ def regular(rng: Random) -> Family:
 
 def lifetime(rng: Random) -> Family:
     """A family of positive times, which may have a simple survival function."""
-    return pick(rng, [power_gamma, power_gamma, power_law, transformed_exponential])(rng)
+    return pick(rng, [*[power_gamma] * 5, *[power_law] * 3, transformed_exponential])(rng)
 
 
 def restricted(rng: Random) -> Family:

@@ -8,8 +8,9 @@ import numpy as np
 import sympy as sp
 
 from ...formula.evaluating import compute
-from ...formula.notation import indexed, n, statistic
+from ...formula.notation import STATISTICS, indexed, n, statistic
 from ...model.model import Model
+from ...symbolic.algebra.censoring import Censored
 from ...symbolic.derivation import derive
 from ...symbolic.page.blackboard import Label, Line, Listed, Say, Show, inline
 from ...symbolic.page.labels import ELL, INFO, L, call, hats, partial, table
@@ -19,6 +20,7 @@ from ...symbolic.working.verdicts import label_of, plugged
 
 DIGITS = 3  # of a number that is asked for
 TIDY = 0.01, 1000  # the sizes between which such a number lies
+SURVIVAL = Label("S(x)", "S(x)")
 Data = Mapping[str, np.ndarray]
 
 
@@ -72,12 +74,13 @@ def numbers(line: Entries, data: Data) -> list[float]:
 
 def derivation(model: Model, *names: str, boundary: bool = False) -> Iterator[Part]:
     """A part for each of these steps. Its working starts where the last part's stopped."""
-    steps, shown = derive(model).steps, 0
+    whole = derive(model.base, censored=True) if isinstance(model, Censored) else derive(model)
+    steps, shown = whole.steps, 0
     for name in names:
         answer, reached = right_line(model, name), max([*STEPS].index(name) + 1, 2)
         if len(answer) < len(model.theta) ** STEPS[name].axes:
             raise Unsuitable
-        if name == "likelihood":  # With like factors collected, as step 2 opens.
+        if name == "likelihood" and model.moving:  # With like factors collected, as step 2 opens.
             answer = {(): next(f for f in steps[1].lines if isinstance(f, Show)).formulas[-1]}
         prompt, *hints = _wording(model, name, boundary)
         labels = tuple(label_of(model, name, place) for place in answer)
@@ -107,6 +110,17 @@ def _wording(model: Model, step: str, boundary: bool) -> Iterator[Say]:
                 "Multiply by an indicator of that, typed like `indicator(xmax <= 1)`.",
                 *(x, model.support),
             )
+        case "loglik" if isinstance(model, Censored):
+            yield Say("Find the log-likelihood @. Terms free of @ may be dropped.", loglik, theta)
+            yield Say("An event contributes its density, and a censored time the area beyond it.")
+            yield Say(
+                "Add up @.",
+                Label(
+                    r"d_i \log f(x_i) + (1 - d_i) \log S(x_i)",
+                    "d[i]*log(f(x[i])) + (1 - d[i])*log(S(x[i]))",
+                ),
+            )
+            yield Say("Here @.", inline(SURVIVAL, "=", model.tail))
         case "loglik":
             where = ", where the likelihood is not zero" * model.moving
             yield Say(
@@ -187,7 +201,7 @@ def value(model: Model, source: Part, data: Data) -> Part:
     if not all(TIDY[0] <= abs(number) < TIDY[1] for number in found):
         raise Unsuitable
     whole = sp.Tuple(*source.answer.values())
-    summaries = [s for kind in ("bar", "min", "max") if whole.has(s := statistic("x", kind))]
+    summaries = [s for c in data for kind in STATISTICS if whole.has(s := statistic(c, kind))]
     summaries = [n] * whole.has(n) + summaries + [*sp.ordered(whole.atoms(sp.Sum))]
     needed = [inline(s, *_equals(*numbers({(): s}, data), DIGITS + 2)) for s in summaries]
     rows = zip(source.labels, source.answer.values(), found, strict=True)

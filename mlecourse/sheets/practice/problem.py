@@ -15,10 +15,9 @@ from ...formula.typeset import listed, plain
 from ...model.model import Model
 from ...symbolic.algebra.domain import Domain
 from ...symbolic.algebra.equivalence import compare
-from ...symbolic.algebra.simplifying import size
 from ...symbolic.page.blackboard import Label, Line, Listed, Say, Show
 from ...symbolic.steps.step import Step, Worked
-from ...symbolic.working.lines import STEPS, Entries, Lines, read_line
+from ...symbolic.working.lines import STEPS, Entries, Lines, read_line, subject
 from ...symbolic.working.mistakes import diagnose, same
 from ...symbolic.working.report import Judged, Report
 from ...symbolic.working.verdicts import judge
@@ -31,7 +30,12 @@ from .topics import TOPICS, Draw
 
 DRAWS = 200  # of a density or a sample, before giving up: a handful is usual
 LARGEST = 100  # of the data, which are worked by hand
-LONGEST = 45  # symbols and operations in an answer
+LONGEST = 115  # characters of an answer, as it is typed
+_CENSORED = Say(
+    "Some of these times are right-censored, independently of their values. We observe pairs @: "
+    "if @ the time was @, and if @ it was longer than @.",
+    *(Label(text, text) for text in ["(x_i, d_i)", "d_i = 1", "x_i", "d_i = 0", "x_i"]),
+)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -54,6 +58,11 @@ class Problem(Worked):
     _solved: set[str] = field(default_factory=set)
 
     @property
+    def censored(self) -> bool:
+        """Whether the data have a column d, which is 1 for an event and 0 for a censored time."""
+        return "d" in self.data
+
+    @property
     def setting(self) -> list[Line]:
         """The model, as a paper states it."""
         model = self.model
@@ -64,7 +73,7 @@ class Problem(Worked):
         return [
             Say(f"Let @ be a random sample from the {kind}", sample),
             Show(name, "=", model.density, ",", _within(model.x, model.support)),
-            Say("where @.", Listed(ranges)),
+            Say("where @.", Listed(ranges)) + (_CENSORED if self.censored else Say("")),
         ]
 
     @property
@@ -89,19 +98,17 @@ class Problem(Worked):
         parts = {part.name: part for part in self.parts}
         if not steps or not steps.keys() <= {*parts, *STEPS}:
             raise ValueError(f"Give any of this problem's parts by name: {listed(parts)}.")
-        lines = {}
+        model, lines = subject(self.model, self.censored, steps), {}
         for name in sorted(steps, key=[*STEPS, *parts].index):
             try:
-                lines[name] = self._read(name, steps[name])
+                lines[name] = self._read(model, name, steps[name])
             except ValueError as error:
                 raise ValueError(f"In {name}: {error}") from None
         judged: dict[str, Judged] = {}
         for name in lines:
             standard = name in STEPS
             judged[name] = (
-                judge(self.model, name, lines)
-                if standard
-                else self._judge(parts[name], lines, judged)
+                judge(model, name, lines) if standard else self._judge(parts[name], lines, judged)
             )
         self._solved.update(name for name, line in judged.items() if line.verdict == "right")
         order = [*parts] if judged.keys() <= parts.keys() else [*judged]
@@ -134,8 +141,8 @@ class Problem(Worked):
             )
         )
 
-    def _read(self, name: str, typed: object) -> Entries:
-        params, read = [*self.model.params], Domain.of(self.model).read
+    def _read(self, model: Model, name: str, typed: object) -> Entries:
+        params, read = [*model.params], Domain.of(model).read
         if name != "value":
             return read_line(typed, name, params, read) if name in STEPS else {(): read(typed)}
         places = [*self.parts[-1].answer]
@@ -219,6 +226,8 @@ def problem(topic: str, seed: int | str | None = None) -> Problem:
         model = family.model
         with suppress(Unsuitable, StopIteration):
             data = next(_samples(family, model, rng))
+            if name == "censoring":  # A third of the times, and at least one.
+                data = {**data, "d": (rng.permutation(len(data["x"])) % 3 != 2).astype(int)}
             made = Problem(name, seed, model, data, tuple(ask(Draw(family, model, data, rng))))
             if _is_sound(made):
                 return replace(made, _solved=set())
@@ -229,7 +238,7 @@ def _is_sound(made: Problem) -> bool:
     """Whether the answers are short and elementary, and are right when typed back in."""
     answers = sp.Tuple(*(formula for part in made.parts for formula in part.answer.values()))
     special = {f for f in answers.atoms(sp.gamma, sp.polygamma, sp.erf) if not f.has(sp.Indexed)}
-    if special or max(map(size, answers)) > LONGEST:
+    if special or max(len(plain(formula)) for formula in answers) > LONGEST:
         return False
     report = made.check(**{part.name: typed(part.answer) for part in made.parts})
     return {*report.verdicts.values()} == {"right"}

@@ -8,6 +8,7 @@ import sympy as sp
 from ...formula.notation import HALF, n, statistic
 from ...formula.reading import parse
 from ...model.model import Model
+from ...symbolic.algebra.censoring import censored_model
 from ...symbolic.algebra.expectation import DIVERGES, expectations
 from ...symbolic.derivation import derive
 from ...symbolic.estimator import estimator
@@ -207,9 +208,7 @@ def bias_and_mse(draw: Draw) -> Iterator[Part]:
             "The mean of a sample has the mean of one observation, and its variance over @.", n
         )
     else:
-        how = Say(
-            "The estimator is a function of a sum. What is the distribution of one term, and of the sum?"
-        )
+        how = Say("It is a function of a sum. What distribution has one term, and so the sum?")
     start = Say("Start from @.", inline(hat, "=", only(mle.answer)))
     yield mle
     words = [asking(mean, "expectation"), start, how]
@@ -280,7 +279,7 @@ def ratio_test(draw: Draw) -> Iterator[Part]:
     drop = inline(label, "=", Label(r"2 \, [@ - @]", "2*(@ - @)", call(ELL, hat), call(ELL, null)))
     words = [
         Say(
-            "Find the likelihood ratio statistic @ for testing @ against @, as a formula in the sample.",
+            "Find the likelihood ratio statistic @ for testing @ against @, for any sample.",
             *(label, inline(theta, "=", null), Label(r"@ \neq @", "@ != @", theta, null)),
         ),
         Say("It is twice the drop in the log-likelihood: @.", drop),
@@ -307,6 +306,15 @@ def ratio_test(draw: Draw) -> Iterator[Part]:
     yield from [loglik, mle, test, value(model, test, draw.data)]
 
 
+def censoring(draw: Draw) -> Iterator[Part]:
+    """An estimator from times of which some are only known to be exceeded."""
+    model = censored_model(draw.model) if draw.family.survival is not None else None
+    if model is None:
+        raise Unsuitable
+    parts = [*derivation(model, "loglik", "score", "mle")]
+    yield from [*parts, value(model, parts[-1], draw.data)]
+
+
 def _either(rng: Random) -> Family:
     return pick(rng, [families.moving, *[families.regular] * 5])(rng)
 
@@ -324,4 +332,5 @@ TOPICS: dict[str, tuple[Callable[[Random], Family], Callable[[Draw], Iterator[Pa
     "invariance": (families.regular, invariant),
     "bias-mse": (_either, bias_and_mse),
     "likelihood-ratio": (families.regular, ratio_test),
+    "censoring": (families.lifetime, censoring),
 }

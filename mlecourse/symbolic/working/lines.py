@@ -1,6 +1,6 @@
 """The lines of a derivation, as a student types them and as they should be."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import lru_cache, partial
 from itertools import product
 from typing import NamedTuple
@@ -11,12 +11,13 @@ from ...formula.notation import i, indexed, n, set_apart, statistic, total
 from ...formula.spelling import spelled_out
 from ...formula.typeset import listed
 from ...model.model import Model
+from ..algebra.censoring import Censored, censored_model
 from ..algebra.domain import read_formula
 from ..algebra.information import fisher_information, standard_errors
 from ..algebra.maximum import maximum
 from ..algebra.statistics import columns
 from ..algebra.summation import log_likelihood, public
-from ..steps import likelihood
+from ..steps import censoring, likelihood
 
 Place = tuple[str, ...]  # the parameters that an entry belongs to: none, one, or a row and column
 Entries = dict[Place, sp.Expr]
@@ -46,6 +47,20 @@ STEPS = {
 def places(step: str, params: Sequence[str]) -> list[Place]:
     """The entries that a whole line has, row by row."""
     return list(product(params, repeat=STEPS[step].axes))
+
+
+def subject(model: Model, censored: bool, steps: Collection[str]) -> Model:
+    """The model that these steps are worked for: for censored data, one with a column d."""
+    if not censored:
+        return model
+    if "information" in steps or "se" in steps:
+        raise ValueError(
+            "The expected information depends on how values come to be censored. The observed "
+            "information is minus the hessian, so check that."
+        )
+    if (found := censored_model(model)) is None:
+        raise ValueError("No one formula was found for this model's survival function.")
+    return found
 
 
 def given_lines(model: Model, steps: Mapping[str, object]) -> dict[str, Entries]:
@@ -131,7 +146,8 @@ def right_line(model: Model, step: str) -> Entries:
     loglik, theta = log_likelihood(model), model.theta
     match step:
         case "likelihood":
-            return {(): unassuming(likelihood.write(model).formula, model)}
+            write = censoring.write if isinstance(model, Censored) else likelihood.write
+            return {(): unassuming(write(model).formula, model)}
         case "loglik":
             found = loglik.whole
         case "score":
@@ -145,7 +161,7 @@ def right_line(model: Model, step: str) -> Entries:
         case "se":
             found = standard_errors(fisher_information(loglik.diff(theta)).inverse, model).values()
     return {
-        place: unassuming(public(formula, model, step == "mle"), model)
+        place: unassuming(public(formula, model, step == "mle" and not model.covariates), model)
         for place, formula in zip(places(step, [*model.params]), found, strict=False)
         if formula is not None and formula is not sp.nan
     }
