@@ -238,7 +238,8 @@ def _bell(term: sp.Expr, x: sp.Symbol, low: sp.Expr, high: sp.Expr, needs: Needs
     exponent, rest = sp.Add(*(f.args[0] for f in curves)), term / sp.Mul(*curves)
     if not (exponent.is_polynomial(x) and rest.is_polynomial(x) and sp.degree(exponent, x) == 2):
         raise NoClosedForm
-    rate, [centre] = factored(-exponent.diff(x, 2) / 2), roots(exponent.diff(x), x)
+    rate = factored(-exponent.diff(x, 2) / 2)
+    centre = factored(exponent.diff(x).subs(x, 0) / (2 * rate))
     needs.append(rate)
     weights = sp.Poly(rest.subs(x, centre + _S), _S).all_coeffs()[::-1]
 
