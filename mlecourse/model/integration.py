@@ -29,7 +29,7 @@ _SPREAD = 3.0 ** np.arange(36)  # from the narrowest bump that floats can hold, 
 # So many rough panels at once, of a density or of counts, mean that rounding error is to blame.
 _MAX_ROUGH = 40, 2500
 _UNSEEN = 1e-16  # a share of the mass that no uniform number can pick out
-_SHORT = (32, 128, 1024)  # runs of counts to try summing straight off
+_SHORT = (32, 64, 128, 1024)  # runs of counts to try summing straight off
 _WHOLE = 1e-10  # how near to 1 such a sum must come
 
 
@@ -119,7 +119,7 @@ def integrate(bumps: Sequence[LogDensity], marks: Array, integer: bool) -> Rule:
     lie halfway between whole numbers.
     """
     logpdf, count = bumps[0], len(marks)
-    if integer and (rule := _counted(logpdf, marks[:, 0] + 0.5, marks[:, -1])):
+    if integer and (rule := _counted(bumps, marks)):
         return rule
     owner, anchor, near, far = _first_panels(bumps, marks, integer)
     done, top = [], np.full(count, -np.inf)
@@ -158,17 +158,20 @@ def integrate(bumps: Sequence[LogDensity], marks: Array, integer: bool) -> Rule:
     return Rule(*(a[order] for a in fields))
 
 
-def _counted(logpdf: LogDensity, first: Array, end: Array) -> Rule | None:
-    """The counts one by one, if a short run of them is all there is, or holds all the mass."""
-    owner, length = np.arange(len(first)), np.max(end - first) + 0.5
+def _counted(bumps: Sequence[LogDensity], marks: Array) -> Rule | None:
+    """The counts one by one, if a short run of them is all there is, or all that matters."""
+    owner, first, end = np.arange(len(marks)), marks[:, :1] + 0.5, marks[:, -1:]
+    length = np.max(end - first) + 0.5
     for size in _SHORT:
-        x = np.where(first > -np.inf, first, -size // 2)[:, None] + np.arange(
-            np.clip(length, 1, size)
-        )
-        log_mass = np.where(x < end[:, None], logpdf(owner, x), -np.inf)
-        whole = np.abs(np.exp(log_mass).sum(axis=1) - 1) < _WHOLE
-        if length <= size or np.all(whole & (log_mass[:, -1] < -_NEGLIGIBLE)):
-            return Rule(owner, x, log_mass, owner < 0, first, first, end)
+        x = np.where(first > -np.inf, first, -size // 2) + np.arange(np.clip(length, 1, size))
+        log_mass = np.where(x < end, bumps[0](owner, x), -np.inf)
+        if length > size:  # the terms must have died away, with nothing to revive them
+            falling = np.all([np.diff(bump(owner, x[:, -2:])) < 0 for bump in bumps], axis=0)
+            over = falling & (first > -np.inf) & (marks[:, -2:-1] < x[:, -1:])
+            over |= np.abs(np.exp(log_mass).sum(axis=1, keepdims=True) - 1) < _WHOLE
+            if not np.all(over[:, 0] & (log_mass[:, -1] < log_mass.max(axis=1) - _NEGLIGIBLE)):
+                continue
+        return Rule(owner, x, log_mass, owner < 0, owner, owner, owner)
     return None
 
 

@@ -6,8 +6,6 @@ import numpy as np
 
 from ..formula.stable import Array
 
-_WORTH_TALLYING = 200  # fewer values are summed as quickly as they are counted
-
 
 def pick(array: Array, rows: Array | None) -> Array:
     """Some data sets' part of an array. One with a single axis is shared by them all."""
@@ -57,7 +55,7 @@ class Sample:
     def tallied(self, integer: bool) -> "Sample":
         """The distinct values, weighted by their counts. Those that pad a batch's row count 0."""
         x = self.x
-        if not self.plain or x.size < _WORTH_TALLYING:
+        if not self.plain or not x.size:
             return self
         low, high, sets = x.min(), x.max(), np.atleast_2d(x)
         if integer and high - low < self.n / min(len(sets), 2):  # one short run serves them all

@@ -9,6 +9,7 @@ from ipywidgets import Widget
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from ..model.data import named
 from ..model.model import Model
 from ..numeric.fitting import Fit
 from .controls import Stops, round_stops, slider
@@ -172,7 +173,7 @@ class View:
 
     def _reach(self, side: int) -> float:
         """How far to one side the profile stays within DEPTH of its top, or returns to it."""
-        unit = max(self.se if self.se > 0 else self._unit(side), 2 * self.whole)
+        unit = max(named(self.fit.model, self.fit.maximum.units[0])[self.name], 2 * self.whole)
         steps = unit * np.geomspace(0.5, 60, self.affordable(150 if self.alone else 16))
         x = self._step(side, steps)
         drop = self.fit.loglik - self.profile_at(x)[0]
@@ -189,12 +190,6 @@ class View:
             near = _crossing(x, drop, np.argmax(drop > REGION) - 1, REGION) - self.best
             reach = self.best + min(reach - self.best, 1.4 * near or np.inf, key=abs)
         return reach
-
-    def _unit(self, side: int) -> float:
-        """What stands in for a missing standard error: the step that costs about a half."""
-        steps = (abs(self.best) or 1.0) * 4.0 ** np.arange(-22, 23)
-        drop = self.fit.loglik - self.fit.loglik_at({self.name: self._step(side, steps)})
-        return steps[~(drop < 0.5)].min(initial=steps[-1])
 
     def _step(self, side: int, steps: Array) -> Array:
         return np.clip(self.best + side * (np.ceil(steps) if self.whole else steps), *self.ends)

@@ -94,9 +94,10 @@ def test_refusal_names_parameter_and_cause(name):
 def test_a_peak_beyond_floating_point_is_not_denied(name, spread, centre, n):
     """Two distinct values are enough for both families to have an MLE, at huge shapes."""
     x = centre + spread * np.linspace(-1, 1, n)
-    try:
-        fit = mle.fit(getattr(mle.models, name), x)
-    except RuntimeError:
-        return
     shape = centre**2 / x.var() * (1 - centre if name == "beta" else 1)  # the normal limit
-    assert fit.estimates["alpha"] == pytest.approx(shape, rel=0.1)
+    try:
+        alpha = mle.fit(getattr(mle.models, name), x).estimates["alpha"]
+    except RuntimeError as error:
+        assert "cannot tell" in str(error) or "did not converge" in str(error)
+    else:
+        assert alpha == pytest.approx(shape, rel=0.1)

@@ -1,7 +1,7 @@
 """What is estimated: a parameter, or any function of the parameters, with its derivatives."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
@@ -13,6 +13,8 @@ from ...formula.typeset import plain
 from ...model.model import Model
 from ...model.translation import Translation
 
+Smooth = Callable[[Array], tuple[Array, Array, Array]]
+
 
 @dataclass(frozen=True)
 class Estimand:
@@ -22,12 +24,14 @@ class Estimand:
         used: The places of the parameters that it depends on.
         axis: Its own place, if it is one of them.
         at: From points (B, p), its values (B,), gradients (B, p) and Hessians (B, p, p).
+        parts: The same for its numerator and its denominator, if that can pass through 0.
     """
 
     label: str
     used: tuple[int, ...]
     axis: int | None
-    at: Callable[[Array], tuple[Array, Array, Array]] = field(repr=False)
+    at: Smooth
+    parts: tuple[Smooth, ...] = ()
 
 
 @lru_cache(maxsize=256)
@@ -36,7 +40,9 @@ def estimand_of(model: Model, formula: sp.Expr) -> Estimand:
     if not (used := model.irregularities.places(formula)):
         raise ValueError(f"The formula must hold one of the parameters: {', '.join(model.params)}.")
     axis = used[0] if formula.is_Symbol else None
-    return Estimand(plain(formula), used, axis, _Compiled(model, formula, used))
+    parts = formula.as_numer_denom()
+    parts = tuple(_Compiled(model, part, used) for part in parts if not model.sign(parts[1]))
+    return Estimand(plain(formula), used, axis, _Compiled(model, formula, used), parts)
 
 
 class _Compiled:

@@ -17,6 +17,7 @@ from .terms import BLOCK, Integral, Term, designs_of
 
 Penalty = Callable[[Array, Array], tuple[Array, Array, Array]]  # of points and their rows
 
+_WORTH_TALLYING = 200  # fewer counts are summed as quickly as they are tallied
 _LONG_BLOCK = 8  # times BLOCK, for rows that are only summed once
 _KEPT_DESIGNS = 1_000_000  # numbers; more are quicker to rebuild than to fetch from memory
 _GLANCE = 500  # rows that usually show a design to be well conditioned
@@ -71,9 +72,8 @@ class Likelihood:
             tail = None if survival is None else kernel_of(model, survival, self.rounded)
             groups = [(bare.part(~censored), self.kernel), (bare.part(censored), tail)]
         for rows, kernel in groups:
-            rows = (
-                rows.tallied(model.support.integer) if model.support.integer or not kernel else rows
-            )
+            if not kernel or model.support.integer and rows.x.size >= _WORTH_TALLYING:
+                rows = rows.tallied(model.support.integer)
             step = BLOCK * (_LONG_BLOCK if kernel and kernel.reduced else 1)
             for first in range(0, rows.n, step):
                 some = rows if rows.n <= step else rows.part(slice(first, first + step))

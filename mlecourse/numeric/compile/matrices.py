@@ -6,7 +6,7 @@ import numpy as np
 
 from ...formula.stable import Array
 
-TINY = 1e-300  # keeps a divisor from being 0
+TINY = 1e-250  # keeps a divisor from being 0, and leaves its reciprocal room to grow
 _SINGULAR = 1e-14  # a scaled eigenvalue this small is rounding error
 _MANY = 30  # 2 by 2 matrices, from which the formula beats LAPACK
 

@@ -74,9 +74,9 @@ def _real(likelihood: Likelihood, start: Array, box: Box, effort: Effort) -> Cli
     irregular = likelihood.model.irregularities
     if not (irregular.breaks and box.free[:, irregular.bent[0]].any()):
         return _smooth(likelihood, start, box, effort)
-    kinks = _kinks(likelihood, box)
-    tops = _on_kinks(likelihood, start, box, kinks, effort)
-    found = _beside_kinks(likelihood, tops, box, kinks, effort)
+    places = kinks(likelihood, box)
+    tops = _on_kinks(likelihood, start, box, places, effort)
+    found = _beside_kinks(likelihood, tops, box, places, effort)
     on_kink = tops.best(len(tops) // len(box))
     higher = ~ties(on_kink.loglik, found.loglik) | ~found.peak
     found.improve(np.flatnonzero(higher), on_kink[higher])
@@ -179,7 +179,7 @@ def _reach_closed_ends(likelihood: Likelihood, climbs: Climbs, box: Box, effort:
         climbs.improve(which[same], found[same])
 
 
-def _kinks(likelihood: Likelihood, box: Box) -> Array:
+def kinks(likelihood: Likelihood, box: Box) -> Array:
     """For each search, the values of the bent parameter at which the likelihood has a kink."""
     values = {name: pick(column, box.rows) for name, column in likelihood.sample.columns.items()}
     roots = [

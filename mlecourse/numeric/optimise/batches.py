@@ -103,12 +103,13 @@ def _pilot(likelihood: Likelihood) -> tuple[Array, int]:
     typical = np.median(tops.theta[tops.peak] if tops.peak.any() else tops.start, axis=0)
     if irregular.bent or irregular.mixture:
         return typical, 0 if irregular.bent else 12
+    # Several modes show soonest in the least data.
+    tiny = likelihood.part(slice(3 * p + 1)) if likelihood.sample.plain else likelihood
+    if can_scan(tiny):
+        theta, owners = summits(tiny, tiny.box[:_SCANNED])
+        found = ascend(tiny, theta, tiny.box[owners])
+        return typical, int(np.any(found[1:].apart(found[:-1]) & (np.diff(owners) == 0)))
     if likelihood.sample.plain and not likelihood.kernel.reduced:
-        tiny = likelihood.part(slice(3 * p + 1))  # several modes show soonest in the least data
-        if can_scan(tiny):
-            return typical, int(
-                np.bincount(summits(tiny, tiny.box[:_SCANNED])[1], minlength=1).max() > 1
-            )
         few = tiny.box[:24]
         climbs += ascend(tiny, guess(tiny, few, each, 2)[0], few.repeat(each), steps=24)
     climbs = tidied(likelihood, climbs)

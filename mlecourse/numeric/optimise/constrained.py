@@ -15,7 +15,7 @@ from .climbs import Climbs
 from .maximum import Maximum
 from .newton import move, nearness
 from .ridge import follow, leave_edges, rein_in
-from .scanning import REACHED, solutions, spread, units
+from .scanning import REACHED, solutions, spread
 from .search import search_each
 from .verdict import LEVEL, PEAK, UNDEFINED
 
@@ -31,7 +31,10 @@ _STIFFNESS = (
     1e6,
     1e8,
 )  # of the pull, beside the likelihood's own
-_NEARLY = 1e-3  # a miss, in the formula's units, that a first-order correction makes good
+_MET, _NEARLY = (
+    1e-6,
+    1e-3,
+)  # misses in a formula's units: none, and one that a correction makes good
 _OFF_THE_END = 1e6  # times the hair by which a parameter is kept off an end
 
 
@@ -119,24 +122,31 @@ def _from(likelihood: Likelihood, origin: Climbs, box: Box, axes: list[int], goa
     return found
 
 
+def _misses(estimands: Sequence[Estimand], values: Array, points: Array) -> list[Array]:
+    """How far each formula is from its value, with the gradient and the Hessian of that.
+
+    A ratio a/b = v is taken as a - v b = 0, which is smooth where b passes through 0.
+    """
+    found = []
+    for estimand, v in zip(estimands, values.T, strict=True):
+        above, below = (
+            part(points) for part in estimand.parts or (estimand.at, lambda _: (1, 0, 0))
+        )
+        found.append([(a.T - v * np.transpose(b)).T for a, b in zip(above, below, strict=True)])
+    return [np.stack(part, axis=1) for part in zip(*found, strict=True)]
+
+
 def _tethered(
     maximum: Maximum, estimands: Sequence[Estimand], values: Array, theta: Array
 ) -> Climbs:
     """Pull formulas to their values by an ever stiffer penalty: the method of multipliers."""
-    likelihood, count = maximum.likelihood, len(theta)
-    box = replace(likelihood.box.repeat(count)[:], rows=np.arange(count))
-    usual, unit = np.array([spread(maximum, estimand) for estimand in estimands]), units(maximum)
-    multiplier, stiffness = np.zeros(values.shape), np.zeros(values.shape)
-
-    def misses(points: Array, rows: Array) -> list[Array]:
-        """How far each formula is from its value, with its gradient and its Hessian."""
-        parts = zip(*(estimand.at(points) for estimand in estimands), strict=True)
-        value, *slopes = (np.stack(part, axis=1) for part in parts)
-        return [value - values[rows], *slopes]
+    likelihood, top, live = maximum.likelihood, maximum.top, np.arange(len(theta))
+    box, found = replace(likelihood.box[0 * live], rows=live), top[0 * live]
+    multiplier, stiffness, before, scale = np.zeros((4, *values.shape))
 
     def penalty(points: Array, rows: Array) -> tuple[Array, Array, Array]:
         """What the misses cost."""
-        miss, gradient, hessian = misses(points, rows)
+        miss, gradient, hessian = _misses(estimands, values[rows], points)
         pull, spring = (
             multiplier[rows] + stiffness[rows] * miss,
             stiffness[rows, :, None] * gradient,
@@ -145,32 +155,25 @@ def _tethered(
         cost = np.vecdot(multiplier[rows] + pull, miss) / 2
         return cost, np.einsum("bm,bmj->bj", pull, gradient), curvature
 
-    found, live = maximum.top.repeat(count)[box.rows], box.rows
-    found.theta, scale = box.clip(theta), np.zeros(values.shape)
-    cov = np.where(
-        maximum.top.edge.any() or not maximum.top.peak[0], np.diag(unit[0] ** 2), maximum.top.cov[0]
-    )
-    # Near a pole, a formula changes so fast that a pull of the usual strength would let it slip.
-    drop = np.fmax(maximum.top.loglik - likelihood.value(found.theta), 0)[:, None]
-    widest = np.abs(misses(maximum.top.theta.repeat(count, 0), live)[0]) / np.sqrt(1 + drop) + usual
+    found.theta, closing = box.clip(theta), np.ones(len(theta), bool)
+    cov = top.cov[0] if top.peak[0] and not top.edge.any() else np.diag(maximum.units[0] ** 2)
+    usual = [spread(maximum, estimand) for estimand in estimands]
     for strength in _STIFFNESS:
-        gradient = misses(found.theta[live], live)[1]
-        local = np.sqrt(np.vecdot(gradient @ cov, gradient))
-        scale[live] = np.where(
-            local > 0, np.clip(local, REACHED * usual, np.fmax(widest[live], usual)), usual
-        )
+        miss, gradient, _ = _misses(estimands, values[live], found.theta[live])
+        local = np.sqrt(np.vecdot(gradient @ cov, gradient))  # the delta method's error
+        scale[live], before[live] = np.where(local > 0, local, usual), np.abs(miss)
         stiffness[live] = strength / scale[live] ** 2
         found[live] = ascend(likelihood.less(penalty), found.theta[live], box[live])
-        miss = misses(found.theta[live], live)[0]
+        miss = _misses(estimands, values[live], found.theta[live])[0]
         multiplier[live] += stiffness[live] * miss
-        met = (
-            np.abs(miss) < 100 * REACHED * np.minimum(scale[live], usual + np.abs(values[live]))
-        ).all(axis=1)
-        if not len(live := live[~met & np.isfinite(found.loglik[live])]):
+        # A miss that a stiff pull cannot shrink is to a value that the formula never takes.
+        closing[live] = (strength < _STIFFNESS[3]) | (np.abs(miss) < 0.9 * before[live]).any(axis=1)
+        met = (np.abs(miss) < _MET * scale[live]).all(axis=1)
+        if not len(live := live[~met & closing[live] & np.isfinite(found.loglik[live])]):
             break
-    miss = misses(found.theta, box.rows)[0]
+    miss = _misses(estimands, values, found.theta)[0]
     height = likelihood.value(found.theta, edges=True) - np.vecdot(multiplier, miss)
-    met = (np.abs(miss) < _NEARLY * np.minimum(scale, usual + np.abs(values))).all(axis=1)
+    met = (np.abs(miss) < np.where(closing, _NEARLY, _MET)[:, None] * scale).all(axis=1)
     found.loglik = np.where(met, height, -np.inf)
     return found
 

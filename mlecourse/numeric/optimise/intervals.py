@@ -14,7 +14,7 @@ from .climbs import SLIGHT
 from .constrained import statistic
 from .maximum import Maximum
 from .newton import curved, move, nearness
-from .scanning import image, spread, units
+from .scanning import image, spread
 
 Pieces = list[tuple[float, float]]
 
@@ -23,8 +23,9 @@ _EXACT = 1e-7, 1e-15  # its last step squared, for a formula; and cubed, for a p
 _ON_TARGET = 0.1  # how near to the cut-off the height must be before that step
 _PLATEAU = 400, 1e3, 0.01  # times the usual squared distance, or nearness to an end; and flatness
 _PRECISION = 1e-9  # of a bracketed end: relative, or on the root of the statistic
+_BRINK = 1e-5  # of a step: a cliff this near to the estimate is at it
 _ENDLESS = 1e40  # steps, past which an end that has not come will not
-_REMOTE = 1e6  # units, where a ratio is as good as infinite
+_REMOTE = 1e5  # units, where a ratio is as good as infinite
 
 
 def cut_off(level: float) -> float:
@@ -43,7 +44,8 @@ def confidence_set(maximum: Maximum, estimand: Estimand, method: str, cut: float
         if np.isnan(stretches).any():
             return stretches
         return _merged([piece for ends in stretches for piece in image(maximum, estimand, *ends)])
-    pieces = _merged(_pieces(maximum, estimand, method, cut)[0].tolist())
+    gap = estimand.axis in model.irregularities.integers  # neighbours leave no gap
+    pieces = _merged(_pieces(maximum, estimand, method, cut)[0].tolist(), gap)
     if estimand.axis is None:
         for value in _outlying(maximum, estimand, cut, pieces):
             seed, rows = np.array([value]), np.zeros(1, int)
@@ -73,10 +75,10 @@ def hulls(maximum: Maximum, estimand: Estimand, method: str, cut: float) -> Arra
     return found
 
 
-def _merged(pieces: list) -> Pieces:
+def _merged(pieces: list, gap: float = 0) -> Pieces:
     found: Pieces = []
     for low, high in sorted(map(tuple, pieces)):
-        if found and low <= found[-1][1]:
+        if found and low <= found[-1][1] + gap:
             low, high = found[-1][0], max(high, found.pop()[1])
         found.append((low, high))
     return found
@@ -87,7 +89,7 @@ def _outlying(maximum: Maximum, estimand: Estimand, cut: float, pieces: Pieces) 
     top, used = maximum.top, list(estimand.used)
     steps = np.nan_to_num(top.cov[0, used] / top.se[0, used, None]) * np.sqrt(cut / 2)
     rim = move(top.theta, np.r_[steps, -steps], *nearness(top.theta, maximum.likelihood.box.soft))
-    values = estimand.at(rim)[0]
+    values = estimand.at(rim[maximum.likelihood.value(rim) > -np.inf])[0]
     far = _REMOTE * spread(maximum, estimand)
     beyond = [-np.sign(end) * far for end in (pieces[0][0], pieces[-1][1]) if np.isinf(end)]
     return [*values[np.isfinite(values)], *beyond]
@@ -110,13 +112,14 @@ def _pieces(maximum: Maximum, estimand: Estimand, method: str, cut: float) -> tu
             found = statistic(maximum, estimand, method, ends[0, sides], 0 * sides)
             ends[0, sides[found < cut - 10 * SLIGHT]] = np.nan
     theta = top.theta
-    if method == "profile" and len(maximum.owners) and len((rivals := maximum.rivals)[0]):
-        high = 2 * (top.loglik[rivals[1]] - rivals[0].loglik) < cut
-        theta, rows = np.r_[theta, rivals[0].theta[high]], np.r_[rows, rivals[1][high]]
-        ends = np.r_[ends, np.full((high.sum(), 2), np.nan)]
+    if method == "profile" and (len(maximum.owners) > 1 or irregular.integers or irregular.breaks):
+        for others, owners in maximum.rivals, maximum.terraces:
+            high = 2 * (top.loglik[owners] - others.loglik) < cut
+            theta, rows = np.r_[theta, others.theta[high]], np.r_[rows, owners[high]]
+        ends = np.r_[ends, np.full((len(rows) - len(ends), 2), np.nan)]
     if np.isnan(ends).any():
         step = (
-            np.full(len(rows), spread(maximum, estimand)) if k is None else units(maximum)[rows, k]
+            np.full(len(rows), spread(maximum, estimand)) if k is None else maximum.units[rows, k]
         )
         ends = _outwards(maximum, estimand, method, cut, estimand.at(theta)[0], step, rows, ends)
     return (np.c_[np.ceil(ends[:, 0]), np.floor(ends[:, 1])] if whole else ends), rows
@@ -210,9 +213,11 @@ def _crossing(
         bracketed = ~np.isnan(outside)
         room = np.abs(reach) < np.abs(end - centre) / 1.1
         outwards = np.where(room, centre + reach, end + (inside - end) / 20)
-        share = np.where(np.isfinite(high), low / (low - high), 0.5)
+        # Beyond a cliff, look first whether the centre is on its brink.
+        brink = (high == np.inf) & (inside == centre) & bracketed
+        share = np.where(np.isfinite(high), low / (low - high), np.where(brink, _BRINK, 0.5))
         trial = np.where(bracketed, inside + share * (outside - inside), outwards)
-        there = np.abs(trial - end) < _PRECISION / 10 * np.abs(centre - end)
+        there = (np.abs(trial - end) < _PRECISION / 10 * np.abs(centre - end)) & (rise < SLIGHT)
         live &= bracketed | ~(there | (np.abs(reach) > _ENDLESS * np.abs(step)) | (slowing > 3))
         if not live.any():
             break
@@ -223,13 +228,16 @@ def _crossing(
         # It has levelled off if each step adds much less than the last, and far less than is left.
         less = (np.abs(excess - low) <= 0.7 * rise + SLIGHT) & (np.abs(excess - low) < -excess / 10)
         unmoved = excess < 0.03 - np.sqrt(cut)  # the step was far too short to show the scale
-        slowing, rise = (slowing + 1) * (less & ~unmoved & room), np.abs(excess - low)
+        slowing, rise = (slowing + 1) * (less & ~unmoved), np.abs(excess - low)
         low, high = low / (1 + (out & (last > 0))), high / (1 + (within & (last < 0)))
         outside[out], high[out] = trial[out], excess[out]
         inside[within], low[within] = trial[within], excess[within]
         last, reach = np.sign(excess), reach * np.where(unmoved, 30, 2.5)
-        width = _PRECISION / 10 * np.abs(trial - centre) + 2 * np.spacing(np.abs(trial))
+        width = _PRECISION / 10 * np.minimum(
+            np.abs(trial - centre) + np.abs(step), np.abs(trial - end)
+        ) + 2 * np.spacing(np.abs(trial))
         met = np.abs(excess) < _PRECISION
         result = np.where(live & (out | bracketed | met), trial, result)
-        live &= ~(np.abs(outside - inside) <= width) & ~met
+        result[brink & out] = centre[brink & out]
+        live &= ~(brink & out) & ~(np.abs(outside - inside) <= width) & ~met
     return result

@@ -9,13 +9,16 @@ from ...formula.stable import Array
 from ..compile.bounds import wrapped
 from ..compile.likelihood import Likelihood
 from ..compile.matrices import TINY, diagonal, invert
-from .ascent import ascend
+from .ascent import ascend, kinks
 from .climbs import SAME, SLIGHT, Climbs
 from .newton import climb
 from .verdict import LEVEL, PEAK, SPIKE, UNFINISHED
 
 _DEEP = 20  # a peak this far down is in no confidence set, even at a level of 1 - 1e-9
 _DECIDED = 5.4  # a fall that rules a neighbouring integer out at the 0.1% level
+_NEIGHBOURS = np.round(np.r_[1:20, np.geomspace(20, 1e4, 20)])  # steps to other integers
+_KINKS = 500  # the nearest to the top
+_SCALES = 3.0 ** np.arange(-28, 29)  # of steps, relative to a parameter
 _DIGITS = 11  # below a standard error, where an estimate's digits are rounding noise
 _ROUND = 1e-13  # a peak less round than this has no standard error to go by
 
@@ -53,6 +56,55 @@ class Maximum:
         keys = np.c_[self.owners, np.round(drop / SLIGHT), np.sign(steps) * (not irregular.mixture)]
         order = order[np.unique(keys[order], axis=0, return_index=True)[1]]
         return others[order], self.owners[order]
+
+    @cached_property
+    def terraces(self) -> tuple[Climbs, Array]:
+        """More such places, which an integer or a kink cuts off from the top; and whose each is."""
+        likelihood, top, box = self.likelihood, self.top, self.likelihood.box
+        irregular, found, owners = likelihood.model.irregularities, [top[:0]], [box.rows[:0]]
+        for k in {*irregular.integers, *irregular.bent[: bool(irregular.breaks)]}:
+            if whole := k in irregular.integers:
+                values = top.theta[:, k, None] + np.r_[-_NEIGHBOURS, _NEIGHBOURS]
+            else:
+                values = kinks(likelihood, box)
+                nearest = np.argsort(np.abs(values - top.theta[:, k, None]))[:, :_KINKS]
+                values = np.sort(np.take_along_axis(values, nearest, axis=1))
+                values = np.sort(np.c_[values, (values[:, 1:] + values[:, :-1]) / 2])
+            rows = box.rows.repeat(values.shape[1])
+            there = top.theta[rows]
+            there[:, k] = values.ravel()
+            climbs = ascend(likelihood, there, box[rows].holding(k, there[:, k]))
+            heights = np.where(box[rows].contains(there)[:, k], climbs.loglik, -np.inf)
+            rises = np.diff(heights.reshape(values.shape), prepend=-np.inf, append=-np.inf)
+            wanted = whole | (rises[:, :-1] > SAME) & (rises[:, 1:] <= SAME)
+            wanted = wanted.ravel() & (heights > top.loglik[rows] - _DEEP)
+            found.append(climbs[wanted])
+            owners.append(rows[wanted])
+        return Climbs.joined(found), np.concatenate(owners)
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def units(self) -> Array:
+        """Roughly how far each parameter can move: its standard error, or a step that costs ½."""
+        top, box = self.top, self.likelihood.box
+        found = np.where(top.edge, np.nan, top.se)
+        for k in np.flatnonzero((~(found > 0)).any(axis=0)):
+            rows = np.flatnonzero(~(found[:, k] > 0))
+            centre = top.theta[rows, k, None, None]
+            steps = np.where(centre == 0, 1, np.abs(centre)) * _SCALES
+            there = (
+                top.theta[rows, None, None]
+                + (steps * [[-1], [1]])[..., None] * np.eye(found.shape[1])[k]
+            )
+            owners = rows.repeat(2 * len(_SCALES))
+            points = there.reshape(len(owners), -1)
+            drops = top.loglik[owners] - self.likelihood.value(points, owners)
+            cheap = ((drops < 0.5) & box[owners].contains(points)[:, k]).reshape(there.shape[:3])
+            reach = np.logical_and.accumulate(cheap, axis=2).sum(axis=2).max(axis=1)
+            found[rows, k] = steps[
+                np.arange(len(rows)), 0, np.where(reach % len(_SCALES), reach, len(_SCALES) // 2)
+            ]
+        return found
 
     @cached_property
     def cov(self) -> Array:
@@ -97,15 +149,10 @@ class Maximum:
 
         The curvature at one integer treats it as known, and so understates their errors.
         """
-        top, box = self.top, self.likelihood.box
-        found = np.zeros(top.theta.shape, bool)
-        for k in self.likelihood.model.irregularities.integers:
-            for step in (-1, 1):
-                there = top.theta.copy()
-                there[:, k] += step
-                beside = ascend(self.likelihood, there, box.holding(k, there[:, k]))
-                doubt = box.contains(there)[:, k] & (beside.loglik > top.loglik - _DECIDED)
-                found |= doubt[:, None] & ~(np.abs(beside.theta - top.theta) < SLIGHT * top.se)
+        (beside, owners), found = self.terraces, np.zeros(self.top.theta.shape, bool)
+        top = self.top[owners]
+        moved = ~(np.abs(beside.theta - top.theta) < SLIGHT * top.se)
+        np.logical_or.at(found, owners, moved & (beside.loglik > top.loglik - _DECIDED)[:, None])
         return found
 
     @np.errstate(all="ignore")

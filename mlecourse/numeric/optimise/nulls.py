@@ -15,7 +15,7 @@ from .ascent import ascend
 from .climbs import SAME, SLIGHT, Climbs
 from .maximum import Maximum
 from .newton import move, nearness
-from .scanning import spread, units
+from .scanning import spread
 
 _NO_EFFECT = 1e-5  # on the height, from a large change in a parameter
 _DEGENERATE = 1e-13  # a scaled eigenvalue of the information that is only rounding error
@@ -49,7 +49,7 @@ class Null:
 def null_at(maximum: Maximum, estimands: Sequence[Estimand], null: Climbs) -> Null:
     """Look at the space around the best fit under a null hypothesis."""
     likelihood, model = maximum.likelihood, maximum.likelihood.model
-    irregular, names, unit = model.irregularities, list(model.params), units(maximum)
+    irregular, names, unit = model.irregularities, list(model.params), maximum.units
     used = {k for estimand in estimands for k in estimand.used}
     rough = irregular.jumpy.union(irregular.integers)
     if (possible := null.loglik[0] > -np.inf) and model.moving:

@@ -19,16 +19,9 @@ _POLE = 1e11  # a value so many units out is infinite
 _MOST_ROOTS = 8  # the nearest to the estimate
 
 
-def units(maximum: Maximum) -> Array:
-    """Roughly how far each parameter can move: its standard error, or what stands in for one."""
-    size = np.abs(maximum.top.theta)
-    stand_in = np.where(size > 0, size, 1) / maximum.likelihood.sample.n
-    return np.where(maximum.top.edge | ~(maximum.top.se > 0), stand_in, maximum.top.se)
-
-
 def spread(maximum: Maximum, estimand: Estimand) -> float:
-    """The same for a formula."""
-    theta, steps = maximum.top.theta, np.diag(units(maximum)[0])[list(estimand.used)]
+    """Roughly how far a formula can move."""
+    theta, steps = maximum.top.theta, np.diag(maximum.units[0])[list(estimand.used)]
     values = estimand.at(maximum.likelihood.box.clip(np.r_[theta, theta + steps, theta - steps]))[0]
     changes = np.abs(values[1:] - values[0])
     changes = changes[(changes > 0) & (changes < np.inf)]
@@ -47,7 +40,7 @@ def _along(maximum: Maximum, estimand: Estimand, k: int) -> Callable[[Array], Ar
 
 def _grid(maximum: Maximum, k: int, low: float, high: float) -> Array:
     """Values from low to high, at every scale about the estimate, the ends and 0."""
-    centre, unit = maximum.top.theta[0, k], units(maximum)[0, k]
+    centre, unit = maximum.top.theta[0, k], maximum.units[0, k]
     grids = [[centre, low, high], centre + unit * _STEPS, centre - unit * _STEPS]
     grids += [
         end + side * abs(centre - end) * _NEAR_END for end in (low, high, 0) for side in (1, -1)
@@ -79,26 +72,27 @@ def solutions(maximum: Maximum, estimand: Estimand, k: int, value: float) -> Arr
     irregular, values = maximum.likelihood.model.irregularities, _along(maximum, estimand, k)
     ends = list(maximum.likelihood.model.params.values())[k].ends()
     grid = _grid(maximum, k, *(ends if k in irregular.circles else box.ends[0, :, k]))
-    close = REACHED * spread(maximum, estimand)
+    close, unit = REACHED * (spread(maximum, estimand) + abs(value)), maximum.units[0, k]
 
-    def loss(at: Array) -> Array:
-        """The miss; and among points that are close enough, the distance from the estimate."""
-        miss = np.nan_to_num(np.abs(values(at) - value), nan=np.inf)
-        return np.where(miss > close, miss, -1 / np.abs(at - centre))
+    def miss(at: Array) -> Array:
+        """How far the formula is from the value."""
+        return np.nan_to_num(np.abs(values(at) - value), nan=np.inf)
 
-    misses = np.pad(loss(grid), 1, constant_values=np.inf)
+    def distance(at: Array) -> Array:
+        """From the estimate, for the points that will do."""
+        return np.where(miss(at) <= close, np.abs(at - centre), np.inf)
+
+    misses = np.pad(miss(grid), 1, constant_values=np.inf)
     places = np.flatnonzero((misses[1:-1] < misses[:-2]) & (misses[1:-1] <= misses[2:]))
-    found = grid[places] if k in irregular.integers else _lowest(loss, grid, places)
-    found = found[loss(found) < 0]
-    # Close enough will not do beside an end, where the theory differs, or at a turn.
-    exact = _lowest(
-        lambda at: np.abs(values(at) - value),
-        grid,
-        places[np.isin(places, np.searchsorted(grid, found) + [[-1], [0], [1]])],
-    )
-    for j, point in enumerate(found):
-        near = exact[np.abs(exact - point) < units(maximum)[0, k] / 100]
-        found[j] = near[0] if len(near) and k not in irregular.integers else point
+    if k in irregular.integers:
+        return grid[places][miss(grid[places]) <= close]
+    found = _lowest(miss, grid, places)
+    found = found[miss(found) <= close]
+    if np.any(flat := miss(found - np.sign(found - centre) * unit / 4) <= close):
+        found[flat] = _lowest(distance, grid, distance(grid).argmin(keepdims=True))
+    for end in grid[[0, -1]]:
+        found[np.abs(found - end) < REACHED**2 * unit] = end
+    found = np.unique(found)
     return found[np.argsort(np.abs(found - centre))[:_MOST_ROOTS]]
 
 
@@ -119,7 +113,7 @@ def image(
                 low < at[0] < high and np.abs(at[0]) < grid[-1] + (high < np.inf)
             )
         found.append(float(extreme))
-    if len(poles) == 2 and np.isclose(*poles, 0, gap := REACHED * units(maximum)[0, k]):
+    if len(poles) == 2 and np.isclose(*poles, 0, gap := REACHED * maximum.units[0, k]):
         sides = (np.sort(values(grid[side * (grid - poles[0]) > gap])) for side in (-1, 1))
         below, above = sorted(sides, key=np.median)
         return [(-np.inf, below[-1]), (above[0], np.inf)]

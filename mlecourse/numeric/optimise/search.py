@@ -12,14 +12,14 @@ from ..compile.likelihood import Likelihood
 from .ascent import ROUGH, ascend
 from .climbs import SAME, SLIGHT, Climbs
 from .newton import PRECISE
-from .starts import guess, summits
+from .starts import SMALL_SAMPLE, guess, summits
 from .verdict import FICKLE, LEVEL, PEAK, SPIKE, TOWERING, UNFINISHED
 
 _FEW = 6  # starts, in a quick search
 _ROAD = np.linspace(0.125, 1, 8)[:, None, None]
 _BUDGET = 3_000_000  # numbers in one step of all the starts together
 _AGREE = 10 * SLIGHT  # climbs this close in height have found the same thing
-_TINY_SAMPLE, _SMALL_SAMPLE = 30, 100  # sizes at which to expect several peaks, and to scan
+_TINY_SAMPLE = 30  # a size at which to expect several peaks
 _GOLDEN = (5**0.5 - 1) / 2  # the fractions of its multiples miss any period in the rows
 # Many data make a peak a near-perfect parabola, so a looser tolerance gives the same digits.
 _TOLERANCES = [1e3, 1e4, 1e6], [PRECISE, 4e-3, 2e-2]
@@ -164,7 +164,7 @@ def search(likelihood: Likelihood, start: dict[str, float] | None = None) -> Cli
 def can_scan(likelihood: Likelihood) -> bool:
     """Whether a grid can find every peak: for one smooth parameter, and a few values."""
     lone = len(likelihood.model.params) == 1 and not likelihood.model.irregularities.bent
-    return lone and likelihood.size > 1 and likelihood.sample.n <= _SMALL_SAMPLE
+    return lone and likelihood.size <= SMALL_SAMPLE
 
 
 def _ripples(likelihood: Likelihood, climbs: Climbs) -> bool:

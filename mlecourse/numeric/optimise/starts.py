@@ -10,8 +10,9 @@ from ..compile.bounds import Box
 from ..compile.likelihood import Likelihood
 from ..compile.matrices import TINY
 from ..compile.terms import designs_of
-from .climbs import Climbs
+from .climbs import TIE, Climbs
 
+SMALL_SAMPLE = 100  # values that a scan can visit each of
 _ENOUGH = 2000  # rows to find the landmarks from
 _QUANTILES = np.array([0.5, 0.02, 0.1, 0.2, 0.3, 0.4, 0.6, 0.7, 0.8, 0.9, 0.98])
 _NUMBERS = np.array([1, 1, 1, 2, 0.5, 0.1, 0.3, 4, 15, -1, -0.2])
@@ -96,16 +97,20 @@ def _examples(likelihood: Likelihood) -> Array:
 
 def summits(likelihood: Likelihood, box: Box) -> tuple[Array, Array]:
     """For a lone parameter, the local maxima on a grid through every value, and whose each is."""
-    x = np.atleast_2d(pick(likelihood.sample.x, box.rows)) + np.zeros((len(box), 1))
-    grid = np.sort(np.clip(np.hstack([x, _pool(likelihood, x)]), box.low, box.high), axis=1)
+    x = np.atleast_2d(pick(likelihood.sample.x, box.rows))
+    x = x[:, :: 1 + x.shape[1] // (SMALL_SAMPLE + 1)] + np.zeros((len(box), 1))
+    pool = _pool(likelihood, x)
+    grid = np.sort(np.clip(np.hstack([x, pool, -pool]), box.low, box.high), axis=1)
     grid = np.sort(np.hstack([grid, (grid[:, 1:] + grid[:, :-1]) / 2]), axis=1)
     heights = likelihood.value(grid.reshape(-1, 1), box.rows.repeat(grid.shape[1]))
     # Of equal points, count only the first: each stands beside the nearest that differ.
     new = np.diff(grid, prepend=-np.inf) > 0
     owners, grid, heights = np.nonzero(new)[0], grid[new], heights[new.ravel()]
-    rises, apart = np.diff(heights), np.diff(owners) > 0
+    rises, apart = np.nan_to_num(np.diff(heights)), np.diff(owners) > 0
     tops = (
-        np.r_[True, apart | (rises > 0)] & np.r_[apart | (rises <= 0), True] & (heights > -np.inf)
+        np.r_[True, apart | (rises > TIE)]
+        & np.r_[apart | (rises <= TIE), True]
+        & (heights > -np.inf)
     )
     return grid[tops, None], owners[tops]
 

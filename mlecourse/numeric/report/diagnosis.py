@@ -45,12 +45,12 @@ def check_possible(likelihood: Likelihood) -> None:
 
 def _check_finite(likelihood: Likelihood, row: int) -> None:
     """A density can be infinite on an end of its support, as a gamma's can at 0."""
-    model = likelihood.model
+    model, x = likelihood.model, likelihood.sample.x
     points = np.column_stack([model.cloud[name] for name in model.params])
     if np.any(likelihood.part([row]).value(points, edges=True) == np.inf):
         raise NoMLE(
             f"the likelihood is infinite for some values of {listed(model.params)}, because the "
-            f"density is then infinite at {model.variable} = {likelihood.sample.x[row]:g} (row {row}). "
+            f"density is then infinite at {model.variable} = {x[row]:g} (row {row}). "
             "Was that value rounded?"
         )
 
