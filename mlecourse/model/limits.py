@@ -102,7 +102,7 @@ def divisors(model: Declaration) -> Iterator[tuple[sp.Symbol, sp.Expr]]:
 
 def _rates(model: Declaration, symbol: sp.Symbol, at: sp.Expr) -> Iterator[sp.Expr]:
     """The slope of each exponent, and the relative slope of each sum, where these are finite."""
-    slopes = []
+    slopes = [1 / at]  # of its own logarithm
     for part in sp.ordered(model.density.atoms(sp.Add, sp.Pow, sp.Function)):
         if part.is_Add:
             slopes.append(sp.log(part.as_numer_denom()[0]).diff(symbol))
