@@ -1,4 +1,5 @@
 import ast
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import mlecourse as mle
@@ -32,6 +33,19 @@ def test_imports_run_one_way():
                 above = [t for t in targets if height(t.split(".")[0]) > height(parts[0])]
                 upward += [(parts, target) for target in above]
     assert upward == []
+
+
+def test_no_import_cycle():
+    imports = {}
+    for path in PACKAGE.rglob("*.py"):
+        parts = path.relative_to(PACKAGE).with_suffix("").parts
+        imports[parts] = {
+            (*parts[: -node.level], *filter(None, (node.module or "").split(".")), *extra)
+            for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+            if isinstance(node, ast.ImportFrom) and node.level
+            for extra in [(), *((alias.name,) for alias in node.names)]
+        }
+    assert set(TopologicalSorter(imports).static_order()) >= set(imports)
 
 
 def test_every_public_name_loads_and_is_documented():
