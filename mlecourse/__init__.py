@@ -17,6 +17,7 @@ _HOMES = {
     "likelihood_ratio": "symbolic.likelihood_ratio",
     "textbook": "symbolic.steps.textbook",
     "fit": "numeric.fitting",
+    "maximise": "numeric.fitting",
     "Fit": "numeric.fitting",
     "newton_steps": "numeric.fitting",
     "compare": "numeric.comparison",

@@ -10,7 +10,7 @@ import sympy as sp
 from .functions import FUNCTIONS, NOISE, in_floats, mp
 from .notation import OrderStatistic
 
-Number: TypeAlias = "mp.mpf"  # type: ignore[name-defined]
+Number: TypeAlias = "mp.mpf"
 
 FAINT = mp.mpf(10) ** -50  # a term this small beside another is at risk of being rounded away
 LARGEST = 1e15  # of a special function's argument: beyond it, time and memory run away

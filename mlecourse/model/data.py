@@ -12,44 +12,38 @@ from ..formula.evaluating import Values
 from ..formula.stable import Array
 from .model import Model
 from .ranges import Range
-from .sample import Sample
 
 Data: TypeAlias = Any  # a list, array, Series, dict or DataFrame: whatever a user holds
 
 # Data are copied, so that editing them later cannot change a fit. Past this, memory matters more.
 _MAX_COPIED = 50_000_000
+DROP = ' To leave such rows out of a fit, give missing="drop".'
 _SHOWN = 5  # bad rows that a message lists
 
 
-def read_sample(model: Model, data: Data, censored: Data = None) -> Sample:
-    """The checked data, with the rows that are censored."""
-    columns = read_data(model, data, censored)
-    return Sample(model.variable, columns, _censored(censored, data, columns[model.variable]))
-
-
-def read_data(model: Model, data: Data, censored: Data = None) -> dict[str, Array]:
-    """The model's columns as read-only copies. A fault is reported with the rows that have it.
-
-    A `censored` value may lie on an open lower end of the support: survival beyond time 0.
-    """
+def read_data(model: Model, data: Data) -> dict[str, Array]:
+    """The model's columns as read-only copies. A fault is reported with the rows that have it."""
     names = [model.variable, *model.covariates]
-    if not _is_table(data):
+    if not is_table(data):
         if model.covariates:
             raise ValueError(f"Give a DataFrame or a dict with the columns {', '.join(names)}.")
         data = {model.variable: data}
     if model.levels:
-        _require(data, names)
-        data = {name: data[name] for name in data}
+        require(data, names)
+        data = {name: data[name] for name in names}
         data[model.variable] = level_codes(model.levels, model.variable, data[model.variable])
     columns = _columns(data, names)
     _check_ranges(model, data, columns)
-    x = columns[model.variable]
-    if (outside := _outside(model, x, columns)) is not None:
-        if (flags := _censored(censored, data, x)) is not None:
-            outside &= ~(flags & (x == _fixed_support(model).ends({**model.known, **columns})[0]))
-        problem = f"{model.variable} is outside the support {model.support}"
-        _refuse(outside, data[model.variable], problem)
+    check_support(model, columns, data[model.variable], model.variable)
     return columns
+
+
+def check_support(
+    model: Model, columns: Values, given: Data, name: str, excused: Array = np.False_
+) -> None:
+    """Refuse the responses that no value of the parameters can bring into the support."""
+    if (outside := _outside(model, columns[model.variable], columns)) is not None:
+        refuse(outside & ~excused, given, f"{name} is outside the support {model.support}")
 
 
 def level_codes(levels: Sequence[Hashable], name: str, given: Data) -> Array:
@@ -61,38 +55,29 @@ def level_codes(levels: Sequence[Hashable], name: str, given: Data) -> Array:
     code = {level: k for k, level in enumerate(levels)}
     codes = np.array([code.get(value, -1) for value in distinct], dtype=float)[places]
     listed = ", ".join(map(repr, levels))
-    _refuse(codes < 0, values, f"{name} is not one of the levels {listed}")
+    refuse(codes < 0, values, f"{name} is not one of the levels {listed}")
     return codes
 
 
 def _check_ranges(model: Model, data: Data, columns: Mapping[str, Array]) -> None:
     for name, allowed in model.covariate_ranges.items():
         problem = f"{name} is outside its range {allowed}"
-        _refuse(~allowed.contains(columns[name]), data[name], problem)
+        refuse(~allowed.contains(columns[name]), data[name], problem)
 
 
-def _censored(censored: Data, data: Data, x: Array) -> Array | None:
-    """Which values are censored, from flags or the name of a column of them. None if none is."""
-    if censored is None:
-        return None
-    if isinstance(censored, str):
-        _require(data if _is_table(data) else {}, [censored])
-        censored = data[censored]
-    flags = _column("censored", censored)
-    if len(flags) != len(x):
-        raise ValueError(f"censored has {len(flags)} values, but the data have {len(x)} rows.")
-    _same_order({"the data": data, "censored": censored})
+def flags_in(name: str, given: Data) -> Array:
+    """A column of True and False."""
+    flags = numbers_in(name, given)
     hint = " (to reverse 0s and 1s write == 0, not ~)" * bool(np.isin(flags, (-1, -2)).all())
-    problem = f"censored must be True or False{hint}, but is not"
-    _refuse((flags != 0) & (flags != 1), censored, problem)
-    return flags == 1 if flags.any() else None
+    refuse((flags != 0) & (flags != 1), given, f"{name} must be True or False{hint}, but is not")
+    return flags == 1
 
 
 def read_covariates(model: Model, covariates: Data, n: int) -> dict[str, Array]:
     """The columns that n draws from the model are conditional on."""
     if not model.covariates:
         return {}
-    if not _is_table(covariates):
+    if not is_table(covariates):
         wanted = ", ".join(model.covariates)
         raise ValueError(f"Give `covariates`: a DataFrame or a dict with the columns {wanted}.")
     columns = _columns(covariates, model.covariates)
@@ -102,24 +87,28 @@ def read_covariates(model: Model, covariates: Data, n: int) -> dict[str, Array]:
     return columns
 
 
-def read_samples(model: Model, samples: Data, covariates: Data) -> tuple[Array, dict[str, Array]]:
-    """A matrix with a sample in each row, and the covariates that they share."""
+def sample_rows(samples: Data) -> Array:
+    """A matrix with a sample in each row, as yet unchecked."""
     raw = samples if isinstance(samples, np.ndarray) else np.asarray(samples, dtype=object)
     if raw.ndim != 2 or raw.size == 0:
         raise ValueError("Give a 2-D array with one sample in each row, all of the same length.")
-    columns = read_covariates(model, covariates, raw.shape[1])
+    return raw
+
+
+def read_samples(model: Model, raw: Array, columns: Values) -> Array:
+    """That matrix as floats, given the covariates that its samples share."""
     if model.levels:
-        return level_codes(model.levels, model.variable, raw.ravel()).reshape(raw.shape), columns
+        return level_codes(model.levels, model.variable, raw.ravel()).reshape(raw.shape)
     x = _floats(raw)
     outside = _outside(model, x, columns)
     bad = ~np.isfinite(x) if outside is None else ~np.isfinite(x) | outside
     if bad.any():
         row = int(bad.any(axis=1).argmax())
         try:
-            read_data(model, {model.variable: raw[row], **columns})
+            read_data(model, {**columns, model.variable: raw[row]})
         except ValueError as error:
             raise ValueError(f"In sample {row}, {error}") from None
-    return x, columns
+    return x
 
 
 def read_values(
@@ -172,30 +161,35 @@ def position(model: Model, name: str) -> int:
     return list(model.params).index(name)
 
 
-def _is_table(data: Data) -> bool:
+def is_table(data: Data) -> bool:
+    """Whether the data are columns by name."""
     return isinstance(data, Mapping) or hasattr(data, "columns")
 
 
-def _require(data: Data, names: Sequence[str]) -> None:
+def require(data: Data, names: Sequence[str]) -> None:
+    """Refuse a table that lacks one of these columns."""
     if missing := [name for name in names if name not in data]:
         found = ", ".join(map(str, data)) or "none"
         raise ValueError(f"The data have no column {missing[0]!r}. Their columns are: {found}.")
 
 
 def _columns(data: Data, names: Sequence[str]) -> dict[str, Array]:
-    _require(data, names)
+    require(data, names)
     given = {name: data[name] for name in names}
     largest = _MAX_COPIED // len(names)
-    columns = {name: _column(name, column, largest) for name, column in given.items()}
-    if len({len(column) for column in columns.values()}) > 1:
-        sizes = ", ".join(f"{name} has {len(column)}" for name, column in columns.items())
-        raise ValueError(f"The columns differ in length: {sizes}.")
-    _same_order(given)
+    columns = {name: numbers_in(name, column, False, largest) for name, column in given.items()}
+    same_rows(
+        {name: given[name] if hasattr(given[name], "iloc") else columns[name] for name in names}
+    )
     return columns
 
 
-def _same_order(given: Mapping[str, Data]) -> None:
-    """Series with the same labels in another order could be paired by label or by position."""
+def same_rows(given: Mapping[str, Data]) -> None:
+    """Refuse columns that do not line up."""
+    if len({len(column) for column in given.values()}) > 1:
+        sizes = ", ".join(f"{name} has {len(column)}" for name, column in given.items())
+        raise ValueError(f"The columns differ in length: {sizes}.")
+    # Series with the same labels in another order could be paired by label or by position.
     labelled = [(name, column.index) for name, column in given.items() if hasattr(column, "iloc")]
     for name, index in labelled[1:]:
         first, labels = labelled[0]
@@ -221,7 +215,10 @@ def _floats(raw: Array, largest: int = _MAX_COPIED) -> Array:
     return found
 
 
-def _column(name: str, given: Data, largest: int = _MAX_COPIED) -> Array:
+def as_column(name: str, given: Data) -> Data:
+    """A Series as it is, and anything else as an array with one axis."""
+    if hasattr(given, "iloc") and given.ndim == 1:
+        return given
     given = list(given) if isinstance(given, Iterator) else given
     try:
         raw = np.asanyarray(given)
@@ -229,6 +226,12 @@ def _column(name: str, given: Data, largest: int = _MAX_COPIED) -> Array:
         raw = np.empty((0, 0))
     if raw.ndim != 1:
         raise ValueError(f"{name} must be one column of numbers, such as [7] or [1, 0, 1].")
+    return np.asarray(given, dtype=object) if raw.dtype.kind in "US" else raw
+
+
+def numbers_in(name: str, given: Data, infinite: bool = False, largest: int = _MAX_COPIED) -> Array:
+    """A column as read-only floats, which must be finite unless they are limits."""
+    raw = np.asanyarray(given := as_column(name, given))
     if len(raw) == 0:
         raise ValueError("The data have no rows.")
     if raw.dtype.kind in "mM":
@@ -236,15 +239,18 @@ def _column(name: str, given: Data, largest: int = _MAX_COPIED) -> Array:
     if raw.dtype.kind not in "biuf":
         raw = np.asarray(given, dtype=object)
         text = np.array([isinstance(value, str | bytes) for value in raw])
-        _refuse(text, given, f"{name} holds text, not a number,")
+        refuse(text, given, f"{name} holds text, not a number,")
     column = _floats(raw, largest)
-    if raw.dtype.kind not in "biu" or hasattr(raw, "mask"):
-        _refuse(~np.isfinite(column), given, f"{name} is missing or not a finite number")
+    if raw.dtype.kind in "biu" and not hasattr(raw, "mask"):
+        return column
+    if (bad := np.isnan(column) if infinite else ~np.isfinite(column)).any():
+        advice = DROP if np.isnan(column).any() else ""
+        refuse(bad, given, f"{name} is missing or not a finite number", advice)
     return column
 
 
 @lru_cache(maxsize=256)
-def _fixed_support(model: Model) -> Range:
+def fixed_support(model: Model) -> Range:
     """The support as far as no parameter can move it."""
     support = model.support
     low, high = (
@@ -260,7 +266,7 @@ def _fixed_support(model: Model) -> Range:
 @lru_cache(maxsize=256)
 def _limits(model: Model) -> tuple[float, float]:
     """The least and greatest float in that support, or NaN if a column moves an end."""
-    support = _fixed_support(model)
+    support = fixed_support(model)
     if any(symbol.name in model.covariates for symbol in support.free_symbols):
         return np.nan, np.nan
     ends = np.array(support.ends(model.known))
@@ -271,7 +277,7 @@ def _limits(model: Model) -> tuple[float, float]:
 
 def _outside(model: Model, x: Array, columns: Values) -> Array | None:
     """Which values no parameter can bring into the support, or None if there are none."""
-    support = _fixed_support(model)
+    support = fixed_support(model)
     low, high = _limits(model)
     within = (low == -np.inf or low <= x.min()) and (high == np.inf or x.max() <= high)
     if within and (not support.integer or (np.floor(x) == x).all()):
@@ -280,7 +286,8 @@ def _outside(model: Model, x: Array, columns: Values) -> Array | None:
     return None if inside.all() else ~inside
 
 
-def _refuse(bad: Array, given: Data, problem: str) -> None:
+def refuse(bad: Array, given: Data, problem: str, advice: str = "") -> None:
+    """Raise if any row is bad, and show the first few."""
     if not bad.any():
         return
     rows = np.flatnonzero(bad)
@@ -288,7 +295,4 @@ def _refuse(bad: Array, given: Data, problem: str) -> None:
     values = np.asanyarray(given, dtype=object)[rows[:_SHOWN]]
     shown = ", ".join(f"{label} ({value})" for label, value in zip(labels, values, strict=True))
     more = f" and {len(rows) - _SHOWN} more" if len(rows) > _SHOWN else ""
-    raise ValueError(f"{problem} in row{'s' * (len(rows) > 1)} {shown}{more}.")
-
-
-refuse_rows = _refuse
+    raise ValueError(f"{problem} in row{'s' * (len(rows) > 1)} {shown}{more}.{advice}")

@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import cached_property, lru_cache
 from itertools import pairwise
 from types import MappingProxyType
+from typing import Self
 
 import numpy as np
 import sympy as sp
@@ -30,6 +31,8 @@ _CLOUD = 1000  # points on which the sign of a formula is judged
 
 class Declaration:
     """A model as it was written, before anything is known of its distribution. See `Model`."""
+
+    linear: Mapping[sp.Symbol, range] = {}  # in a regression, each predictor's coefficients
 
     def __init__(
         self,
@@ -92,6 +95,21 @@ class Declaration:
             raise ValueError(f"{unused[0]} is declared as a parameter, but is not in the density.")
         self.sign = lru_cache(maxsize=1024)(self._sign)
         self.logpdf = self.log(self.density)
+
+    @property
+    def inner(self) -> Self:
+        """The model of one row, which is this one unless it is a regression."""
+        return self
+
+    @cached_property
+    def direct(self) -> range:
+        """The places of the parameters that are not a regression's coefficients."""
+        return range(sum(map(len, self.linear.values())), len(self.theta))
+
+    @property
+    def conditional(self) -> bool:
+        """Whether the distribution differs from row to row."""
+        return bool(self.covariates or self.linear)
 
     def guesses(self, count: int, covariates: Range | None = None) -> Iterable[Values]:
         """Seeded, round values of every name but the variable: moderate at first, then less so."""

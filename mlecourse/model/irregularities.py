@@ -52,8 +52,10 @@ class Irregularities:
     """What breaks the usual theory. Parameters are given by their places in the model's order."""
 
     def __init__(self, model: Declaration) -> None:
-        self.model, self._logpdf = model, compiled(model, model.logpdf)
+        self.outer, self.model = model, (model := model.inner)
+        self._logpdf = compiled(model, model.logpdf)
         self._columns = [model.symbols[name] for name in (model.variable, *model.covariates)]
+        self._columns += self.outer.linear  # a predictor differs from row to row too
         self._branched = with_branches(model.logpdf)
         self._conditions = list(sp.ordered(self._branched.atoms(Relational)))
         # The conditions that cut the data somewhere that the parameters choose.
@@ -64,8 +66,11 @@ class Irregularities:
 
     def places(self, *formulas: sp.Basic) -> tuple[int, ...]:
         """The parameters that occur in these formulas."""
-        used = sp.Tuple(*formulas).free_symbols
-        return tuple(k for k, symbol in enumerate(self.model.theta) if symbol in used)
+        used, outer = sp.Tuple(*formulas).free_symbols, self.outer
+        found = [k for k, symbol in enumerate(outer.theta) if symbol in used]
+        return tuple(
+            sorted(found + [k for eta in used & {*outer.linear} for k in outer.linear[eta]])
+        )
 
     @cached_property
     def walls(self) -> tuple[Wall, ...]:
@@ -82,7 +87,10 @@ class Irregularities:
         terms = [term for u in arguments if u.is_Add for term in u.args]
         logged += [w for term in terms if (w := weight_of(model, term)) != 1]
         slacks = [*model.constraints, *(u for u in logged if model.sign(u) != 1)]
-        return (*found, *map(self._wall, slacks), *self._guards)
+        for eta in self.outer.linear:  # with no link, it must keep to its parameter's range
+            allowed = model.params[eta.name]
+            slacks += [u for u in (eta - allowed.low, allowed.high - eta) if u.is_finite]
+        return (*found, *map(self._wall, dict.fromkeys(slacks)), *self._guards)
 
     @cached_property
     def oblique(self) -> list[Wall]:
@@ -124,7 +132,7 @@ class Irregularities:
     @cached_property
     def integers(self) -> tuple[int, ...]:
         """The parameters that take whole values."""
-        return tuple(k for k, allowed in enumerate(self.model.params.values()) if allowed.integer)
+        return tuple(k for k, allowed in enumerate(self.outer.params.values()) if allowed.integer)
 
     @cached_property
     def cuts(self) -> list[sp.Expr]:
@@ -156,7 +164,9 @@ class Irregularities:
         """The period of each parameter that is an angle: its whole range, or else 2π."""
         model, found = self.model, {}
         for k in self.places(*model.logpdf.atoms(sp.sin, sp.cos, sp.tan)):
-            name = model.theta[k].name
+            if k not in self.outer.direct:
+                continue
+            name = self.outer.theta[k].name
             low, high = model.params[name].ends()
             period = float(high - low if high - low < np.inf else 2 * np.pi)
             turned = {**self._probes, name: self._probes[name] + period}
@@ -167,14 +177,28 @@ class Irregularities:
     @cached_property
     def circles(self) -> dict[int, float]:
         """The same, for those whose range is one turn, so that its two ends are the same point."""
-        ranges = list(self.model.params.values())
+        ranges = list(self.outer.params.values())
         return {k: v for k, v in self.periods.items() if np.isfinite(ranges[k].ends()).all()}
 
     @cached_property
     def limits(self) -> tuple[Limit, ...]:
         """The removable singularities."""
         with np.errstate(all="ignore"):
-            return tuple(find_limits(self.model, self._probes))
+            predictors = {eta.name for eta in self.outer.linear}
+            return tuple(
+                a for a in find_limits(self.model, self._probes) if a.name not in predictors
+            )
+
+    @cached_property
+    def concave(self) -> bool:
+        """Whether this is a regression that bends down in each predictor, and so has one peak."""
+        at, rough = self._probes, self.mixture or self.bent or self.model.moving
+        for eta in [] if rough else self.outer.linear:
+            down, here, up = (
+                self._logpdf({**at, eta.name: at[eta.name] + step}) for step in (-0.1, 0, 0.1)
+            )
+            rough = rough or np.any(down + up - 2 * here > _HAIR)
+        return bool(self.outer.linear) and not rough
 
     def undefined_at(self, symbol: sp.Symbol, value: sp.Expr) -> bool:
         """Whether the formula divides by 0 with a parameter at this value, and no limit helps."""
@@ -214,7 +238,7 @@ class Irregularities:
     def _jumps_at(self, test: Relational) -> bool:
         for line in self._lines(test.lhs - test.rhs)[:1]:
             root = line.root(self._probes)[0]
-            changes = self._changes(self.model.theta[line.k].name, root - _HAIR, root + _HAIR)
+            changes = self._changes(self.outer.theta[line.k].name, root - _HAIR, root + _HAIR)
             return bool(np.any((changes > _JUMP) & (changes < np.inf)))
         return False
 
@@ -231,7 +255,7 @@ class Irregularities:
 
     def _lines(self, expr: sp.Expr) -> list[Line]:
         """A formula as a line in each parameter in which it is one."""
-        inside = [(k, self.model.theta[k]) for k in self.places(expr)]
+        inside = [(k, self.outer.theta[k]) for k in self.places(expr) if k in self.outer.direct]
         slopes = [(k, s, expr.diff(s)) for k, s in inside if expr.is_polynomial(s)]
         return [Line(k, slope, expr.subs(s, 0)) for k, s, slope in slopes if not slope.has(s)]
 

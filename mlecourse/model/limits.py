@@ -91,7 +91,7 @@ def divisors(model: Declaration) -> Iterator[tuple[sp.Symbol, sp.Expr]]:
     """Values of a real parameter at which the formula divides by 0."""
     columns = [model.symbols[name] for name in (model.variable, *model.covariates)]
     for power in sp.ordered(model.density.atoms(sp.Pow)):
-        if not power.exp.could_extract_minus_sign() or power.base.has(*columns):
+        if not power.exp.is_negative or power.base.has(*columns):
             continue
         for symbol in [s for s in model.theta if power.base.has(s) and not s.is_integer][:1]:
             if (slope := power.base.diff(symbol)).is_number and slope != 0:

@@ -6,6 +6,8 @@ import numpy as np
 
 from ..formula.stable import Array
 
+_MOST_REPEATED = 10_000_000  # rows, which then take some hundreds of megabytes
+
 
 def pick(array: Array, rows: Array | None) -> Array:
     """Some data sets' part of an array. One with a single axis is shared by them all."""
@@ -17,14 +19,25 @@ class Sample:
     """Columns by name. In a batch, the response or the weights have a row for each data set.
 
     Attributes:
-        censored: True where the response is only known to be exceeded.
-        weights: How many times each row counts.
+        censored: True where the response is only known to lie within its `bounds`, (low, high].
+        weights: How many times each row counts. If `counted`, it stands for so many rows.
+        window: The (low, high] in which each row could have been seen.
+        clusters: Codes from 0, if the likelihood is only a working one and errors need a sandwich.
+        designs: A regression's matrices, of shape (coefficients, rows), with their `offsets`.
+        rowless: It is a blank, since the likelihood is a user's own function.
     """
 
     variable: str
     columns: dict[str, Array]
     censored: Array | None = None
     weights: Array | None = None
+    bounds: Array | None = None
+    window: Array | None = None
+    clusters: Array | None = None
+    designs: tuple[Array, ...] = ()
+    offsets: tuple[Array | None, ...] = ()
+    counted: bool = False
+    rowless: bool = False
 
     @property
     def x(self) -> Array:
@@ -44,13 +57,63 @@ class Sample:
     @property
     def plain(self) -> bool:
         """Whether it is a bare list of values, whose order means nothing."""
-        return len(self.columns) == 1 and self.censored is None and self.weights is None
+        return (
+            len(self.columns) == 1 and self.complete and self.weights is None and not self.designs
+        )
+
+    @property
+    def complete(self) -> bool:
+        """Whether the model alone says how the data arose, with no censoring or truncation."""
+        return self.censored is None and self.window is None and not self.rowless
+
+    @property
+    def size(self) -> int:
+        """The number of observations, which in a frequency table is more than the rows."""
+        return int(np.sum(self.weights)) if self.counted else self.n
+
+    def predictor(self, j: int, coefficients: Array) -> Array:
+        """Linear predictor number j, in each row."""
+        eta = coefficients @ self.designs[j]
+        return eta if self.offsets[j] is None else eta + self.offsets[j]
 
     def part(self, which: Array | slice | list[int]) -> "Sample":
         """Some of the rows."""
+        arrays = self.censored, self.weights, self.bounds, self.window, self.clusters
         columns = {name: column[..., which] for name, column in self.columns.items()}
-        marks = (None if a is None else a[..., which] for a in (self.censored, self.weights))
-        return Sample(self.variable, columns, *marks)
+        shared = {
+            id(a): a[..., which] for a in (*arrays, *self.designs, *self.offsets) if a is not None
+        }
+        designs, offsets = (
+            tuple(map(shared.get, map(id, a))) for a in (self.designs, self.offsets)
+        )
+        marks = map(shared.get, map(id, arrays))
+        return Sample(self.variable, columns, *marks, designs, offsets, self.counted)  # type: ignore[call-arg, arg-type]
+
+    def responding(self, x: Array) -> "Sample":
+        """The same rows with other responses, seen exactly: one set, or a batch."""
+        columns = self.columns | {self.variable: x[0] if x.ndim == 2 and len(x) == 1 else x}
+        return replace(self, columns=columns, censored=None, bounds=None, window=None)
+
+    def repeated(self) -> "Sample":
+        """A frequency table, written out row by row."""
+        if not self.counted or self.weights is None:
+            return self
+        if self.size > _MOST_REPEATED:
+            raise ValueError(
+                f"This needs a row for each observation, and {self.size:,} are too many."
+            )
+        rows = self.part(np.arange(self.n).repeat(self.weights.astype(int)))
+        return replace(rows, weights=None, counted=False)
+
+    def merged(self) -> "Sample":
+        """The distinct rows, with the weights of like ones added. A batch stays as it is."""
+        if self.count > 1:
+            return self.tallied(False)
+        table = np.vstack(
+            [*self.columns.values(), *self.designs, *(a for a in self.offsets if a is not None)]
+        )
+        _, first, owner = np.unique(table, axis=1, return_index=True, return_inverse=True)
+        return replace(self.part(first), weights=np.bincount(owner.ravel(), self.weights) * 1.0)
 
     def tallied(self, integer: bool) -> "Sample":
         """The distinct values, weighted by their counts. Those that pad a batch's row count 0."""

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ..formula.stable import Array
-from .data import Data, refuse_rows
+from .data import Data, refuse
 
 if TYPE_CHECKING:
     import formulaic.parser.types
@@ -195,7 +195,7 @@ def evaluate(
     for name, column in columns.items() if factor.guarded or re.search("[<>]", factor.text) else ():
         order = state.setdefault(("order", name), column.dtype)  # educ > "school" needs it again
         if getattr(order, "ordered", False) and column.dtype != order:
-            refuse_rows(~column.isin(order.categories).to_numpy(), column, f"{name} is not a level")
+            refuse(~column.isin(order.categories).to_numpy(), column, f"{name} is not a level")
             columns[name] = column.astype(object).astype(order)
     value = _computed(factor, columns, state) if factor.computed else columns[factor.text]
     marked = value if isinstance(value, _Marked) else _Marked(value)
@@ -218,7 +218,7 @@ def evaluate(
     for array in arrays:
         if array.dtype.kind == "f" and not np.isfinite(array).all():
             problem = f"{factor.text} is missing or not a finite number"
-            refuse_rows(~np.isfinite(array), pd.Series(array, frame.index), problem)
+            refuse(~np.isfinite(array), pd.Series(array, frame.index), problem)
     if several:
         return Kind(
             parts=tuple(parts), options=getattr(parts, "__formulaic_metadata__", None)
@@ -250,7 +250,7 @@ def _column(name: str, frame: "pd.DataFrame", factor: Factor) -> "pd.Series":
     if column.ndim > 1:
         raise ValueError(f"The data have more than one column named {name!r}.")
     if not isinstance(column.dtype, np.dtype) or column.dtype == object:
-        refuse_rows(column.isna().to_numpy(), column, f"{name} is missing")
+        refuse(column.isna().to_numpy(), column, f"{name} is missing")
         column = column.infer_objects()
         column = column.astype(getattr(column.dtype, "numpy_dtype", column.dtype))
     if not factor.computed or column.dtype.kind not in "biuf":
@@ -279,7 +279,7 @@ def _levels(
 ) -> Evaluated:
     """The levels that some row has, and each row's place among them."""
     codes, distinct = values.factorize(sort=True)
-    refuse_rows(codes < 0, values, f"{factor.text} is missing")
+    refuse(codes < 0, values, f"{factor.text} is missing")
     seen = levels = tuple(distinct.tolist())
     if (order := fitted.levels if fitted else marked.levels) is not None:
         listed = tuple(order)
@@ -287,5 +287,5 @@ def _levels(
         place = {level: k for k, level in enumerate(levels)}
         codes = np.array([place.get(level, -1) for level in seen], dtype=int)[codes]
         known = f"{'the fit saw' if fitted else 'are listed'} ({some(listed)})"
-        refuse_rows(codes < 0, values, f"{factor.text} is not one of the levels that {known}")
+        refuse(codes < 0, values, f"{factor.text} is not one of the levels that {known}")
     return Kind(levels, None, direct, repr(levels[:_LISTED]), marked.contrasts), [codes]

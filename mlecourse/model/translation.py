@@ -59,6 +59,7 @@ class Translation:
     def given(self, fixed: Mapping[sp.Basic, Node | float]) -> "Translation":
         """A translation in which some symbols or conditions stand for something else."""
         other = Translation(self.model, self.graph, self.predictors)
+        other.nodes |= {expr: node for expr, node in self.nodes.items() if expr.is_Symbol}
         other.nodes |= {expr: self.graph.node(value) for expr, value in fixed.items()}
         return other
 

@@ -43,14 +43,14 @@ class Comparison(Tabular):
 
     def to_frame(self) -> "DataFrame":
         """A row for each model."""
-        rows = {name: [len(f.cov), f.loglik, f.aic, f.bic] for name, f in self.fits.items()}
-        return frame(rows, ["parameters", "loglik", "aic", "bic"])
+        rows = [[fit.df, fit.loglik, fit.aic, fit.bic] for fit in self.fits.values()]
+        return frame(rows, ["parameters", "loglik", "aic", "bic"], list(self.fits))
 
     def _table(self) -> Table:
         lowest, rows = min(fit.aic for fit in self.fits.values()), []
         for name, fit in self.fits.items():
             facts = (fit.loglik, fit.aic, fit.aic - lowest, fit.bic)
-            rows.append([name, str(len(fit.cov)), *(f"{value:.2f}" for value in facts)])
+            rows.append([name, str(fit.df), *(f"{value:.2f}" for value in facts)])
         notes = [
             f"Likelihood ratio test of {test.hypothesis} within {name}: "
             f"χ² = {number(test.statistic, 1)}, "
@@ -70,12 +70,19 @@ def compare(*fits: Fit, **named: Fit) -> Comparison:
     named = {f"model {k}": fit for k, fit in enumerate(fits, 1)} | named
     if len(named) < 2 or not all(isinstance(fit, Fit) for fit in named.values()):
         raise ValueError("Give two or more results of `fit`.")
-    first, *others = named.values()
-    for fit in others:
+    first = next(iter(named.values()))
+    for fit in named.values():
+        fit.maximum.require_likelihood("A comparison")
         a, b = fit.maximum.likelihood.sample, first.maximum.likelihood.sample
-        if not (np.array_equal(a.x, b.x) and np.array_equal(a.censored, b.censored)):
+        if a.rowless or b.rowless:
             raise ValueError(
-                "Fits can be compared only on the same values of the response, in the same order."
+                "A likelihood of your own has no rows to compare. Use its `.test`, or `.aic`."
+            )
+        parts = ("x", "bounds", "window", "weights")
+        if not all(np.array_equal(getattr(a, part), getattr(b, part)) for part in parts):
+            raise ValueError(
+                "Fits can be compared only on the same rows: the same values of the response, in "
+                f"the same order. These have {first.n:,} and {fit.n:,}."
             )
         if fit.model.support.integer != first.model.support.integer:
             raise ValueError(
@@ -83,8 +90,8 @@ def compare(*fits: Fit, **named: Fit) -> Comparison:
             )
     tests = {}
     for name, big in named.items():
-        for inner, small in sorted(named.items(), key=lambda item: -len(item[1].cov)):
-            df, ratio = len(big.cov) - len(small.cov), 2 * (big.loglik - small.loglik)
+        for inner, small in sorted(named.items(), key=lambda item: -item[1].df):
+            df, ratio = big.df - small.df, 2 * (big.loglik - small.loglik)
             if df > 0 and ratio > -2 * SAME and (null := nesting(small.maximum, big.maximum)):
                 tests[name] = Test(
                     "lr", inner, max(ratio, 0), df, null_distribution(null, df, "lr")

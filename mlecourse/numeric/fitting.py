@@ -1,7 +1,7 @@
 """Fits a model to one data set, and answers questions about the fit."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -10,10 +10,16 @@ import sympy as sp
 
 from ..formula.evaluating import Values
 from ..formula.stable import Array
-from ..model.data import Data, named, one_of, position, read_sample, read_values
+from ..model.data import Data, named, one_of, position, read_values
+from ..model.distribution import Distribution
+from ..model.linear import row_values
 from ..model.model import Model
-from .compile.estimand import estimand_of
+from ..model.regression import Regression
+from ..model.study import Study, read_study
+from . import predicting
+from .compile.estimand import estimand_of, read_hypothesis
 from .compile.likelihood import Likelihood
+from .compile.own import Function, Parameters
 from .hypotheses import Test, hypothesis_test
 from .optimise.maximum import Maximum
 from .optimise.search import search
@@ -30,20 +36,75 @@ if TYPE_CHECKING:
 
 @np.errstate(all="ignore")
 def fit(
-    model: Model, data: Data, censored: Data = None, start: Mapping[str, float] | None = None
+    model: Model | Regression,
+    data: Data = None,
+    censored: Data = None,
+    start: Mapping[str, float] | None = None,
+    *,
+    counts: Data = None,
+    weights: Data = None,
+    cluster: Data = None,
+    left_censored: Data = None,
+    between: tuple[Data, Data] | None = None,
+    truncated: tuple[Data, Data] | None = None,
+    fixed: Mapping[str, float] | None = None,
+    missing: str | None = None,
 ) -> "Fit":
     """The maximum likelihood estimates. Raises `NoMLE`, with the reason, if there are none.
 
+    Whatever describes the rows may be a column's name or an array, and a limit may be one number.
+
     Args:
         data: A list, array or Series; or a DataFrame or dict of columns.
-        censored: True for each value that is only known to be exceeded; or that column's name.
+        censored: True for each value that is only known to be exceeded.
         start: Values to try as well as the search's own.
+        counts: How many observations each row of a frequency table stands for.
+        weights: Sampling weights. Standard errors are then the sandwich's.
+        cluster: Labels of groups, within which rows may be dependent. The same follows.
+        left_censored: True for each value that is only known not to be exceeded.
+        between: (low, high), where the response is only known to lie in (low, high].
+        truncated: (low, high), where a row could be seen only in (low, high]. None is no limit.
+        fixed: Parameters to hold at values.
+        missing: "drop" leaves out the rows with a missing value in a column that is used.
     """
-    likelihood = Likelihood(model, read_sample(model, data, censored))
-    start = None if start is None else read_values(model, start, partial=True)
+    rows = {"censored": censored, "left_censored": left_censored, "between": between}
+    rows |= {"truncated": truncated, "counts": counts, "weights": weights, "cluster": cluster}
+    study = read_study(model, data, missing, **rows)
+    likelihood = Likelihood(study.model, study.sample, _held(study.model, fixed))
+    return Fit(_highest(likelihood, start), study)
+
+
+@np.errstate(all="ignore")
+def maximise(
+    loglik: Callable[..., float],
+    params: Mapping[str, str],
+    start: Mapping[str, float] | None = None,
+    fixed: Mapping[str, float] | None = None,
+) -> "Fit":
+    """Maximise a log-likelihood of your own, such as one for dependent data.
+
+    Args:
+        loglik: A function that takes the parameters by name, and returns a number.
+        params: Each parameter's range, as for a `Model`.
+        start: Where to climb from. The peak above that point may not be the highest.
+        fixed: Parameters to hold at values.
+    """
+    function = Function(loglik, Parameters(params))
+    function.check(start)
+    likelihood = replace(function.likelihood(), fixed=_held(function.model, fixed))
+    return Fit(_highest(likelihood, start), Study(function.model, likelihood.sample, "", {}))
+
+
+def _held(model: Model, fixed: Mapping[str, float] | None) -> dict[int, float]:
+    values = read_values(model, fixed, partial=True) if fixed else {}
+    return {position(model, name): value for name, value in values.items()}
+
+
+def _highest(likelihood: Likelihood, start: Mapping[str, float] | None) -> Maximum:
+    start = None if start is None else read_values(likelihood.model, start, partial=True)
     check_possible(likelihood)
     climbs = search(likelihood, start)
-    return Fit(checked_maximum(likelihood, climbs, started=start is not None))
+    return checked_maximum(likelihood, climbs, started=start is not None)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -62,6 +123,7 @@ class Fit(Tabular):
     """A model fitted to data."""
 
     maximum: Maximum
+    study: Study
 
     @property
     def model(self) -> Model:
@@ -71,17 +133,26 @@ class Fit(Tabular):
     @property
     def data(self) -> dict[str, Array]:
         """The columns that it was fitted to."""
-        return self.maximum.likelihood.sample.columns
+        study = self._rows("`.data`")
+        return {
+            study.response: study.sample.x,
+            **{k: np.asarray(a) for k, a in study.covariates.items()},
+        }
 
     @property
     def censored(self) -> Array | None:
-        """Which values are censored, if any are."""
-        return self.maximum.likelihood.sample.censored
+        """Which values are censored, in any way, if any are."""
+        return self.study.sample.censored
 
     @property
     def n(self) -> int:
         """The number of observations."""
-        return self.maximum.likelihood.sample.n
+        return self._rows("The number of observations").sample.size
+
+    @property
+    def df(self) -> int:
+        """The number of parameters that were estimated."""
+        return len(self.model.params) - len(self.maximum.likelihood.fixed)
 
     @property
     def estimates(self) -> dict[str, float]:
@@ -90,7 +161,10 @@ class Fit(Tabular):
 
     @property
     def cov(self) -> Array:
-        """The covariance matrix of the estimates: the inverse of the observed information."""
+        """The covariance matrix of the estimates: the inverse of the observed information.
+
+        With weights or clusters it is the sandwich.
+        """
         return self.maximum.cov[0]
 
     @property
@@ -106,30 +180,37 @@ class Fit(Tabular):
     @property
     def aic(self) -> float:
         """Akaike's criterion. Lower is better."""
-        return 2 * len(self.cov) - 2 * self.loglik
+        self.maximum.require_likelihood("The AIC")
+        return 2 * self.df - 2 * self.loglik
 
     @property
     def bic(self) -> float:
         """Schwarz's criterion. Lower is better."""
-        return float(np.log(self.n)) * len(self.cov) - 2 * self.loglik
+        self.maximum.require_likelihood("The BIC")
+        return float(np.log(self._rows("The BIC").sample.size)) * self.df - 2 * self.loglik
 
     @cached_property
     def notes(self) -> list[str]:
         """Sentences on edges, kinks, flat tops, spikes and other maxima."""
-        return notes_on(self.maximum)
+        dropped = f"Rows left out for missing values: {self.study.dropped:,}."
+        return [dropped] * bool(self.study.dropped) + notes_on(self.maximum)
 
     @cached_property
     def history(self) -> "DataFrame":
         """The optimiser's path from the start that won: a row for each step that it kept."""
         return _path(self.model, self.maximum.history())
 
-    def covariance(self, kind: str = "observed") -> Array:
+    def covariance(self, kind: str | None = None) -> Array:
         """From the "observed" or "expected" information, or the "sandwich" for a wrong model."""
+        if kind is None:
+            return self.cov.copy()
         if one_of(kind, "observed", "expected", "sandwich") == "expected":
             self._refuse_censored()
+        if kind == "sandwich":
+            self._rows("The sandwich")
         return self.maximum.covariance(kind)[0]
 
-    def standard_errors(self, kind: str = "observed") -> dict[str, float]:
+    def standard_errors(self, kind: str | None = None) -> dict[str, float]:
         """The roots of the diagonal of that covariance matrix."""
         return named(self.model, np.sqrt(self.covariance(kind).diagonal()))
 
@@ -140,15 +221,55 @@ class Fit(Tabular):
             raise ValueError(f"{quantity.estimand.label} is not defined at the estimates.")
         return quantity
 
-    def interval(self, name: str, method: str = "profile", level: float = 0.95) -> Interval:
-        """A confidence interval: "profile" (likelihood ratio), "wald" or "score"."""
+    def interval(self, name: str, method: str | None = None, level: float = 0.95) -> Interval:
+        """A confidence interval: "profile" (likelihood ratio), "wald" or "score".
+
+        The default is the profile, or with weights or clusters, Wald's.
+        """
         return self._parameter(name).interval(method, level)
 
-    def test(self, null: Mapping[str, float], method: str = "lr") -> Test:
-        """Test that parameters have these values, by "lr", "wald" or "score". The rest are free."""
-        null = read_values(self.model, null, partial=True, closure=True)
-        held = {self._parameter(name).estimand: value for name, value in null.items()}
-        return hypothesis_test(self.maximum, held, method)
+    def test(
+        self, null: Mapping[str, float] | str | Iterable[str], method: str | None = None
+    ) -> Test:
+        """Test values, {"b": 0}, or constraints, ["b = c", "d = 0"], by "lr", "wald" or "score".
+
+        The default is the likelihood ratio, or with weights or clusters, Wald's test.
+        """
+        return hypothesis_test(self.maximum, read_hypothesis(self.model, null), method)
+
+    def predict(
+        self, at: Data = None, of: str = "mean", level: float = 0.95
+    ) -> "Quantity | DataFrame":
+        """The "mean", the "median", a parameter, or a probability such as "P(y > 3)".
+
+        `at` is a dict of covariate values, which gives one quantity. Covariates that it leaves out
+        keep their observed values, and the result is averaged over the rows. A DataFrame gives a
+        DataFrame, with an interval at this `level` for each of its rows.
+        """
+        if hasattr(at, "columns"):
+            return predicting.predict_each(self.maximum, self._rows("A prediction"), at, of, level)
+        return predicting.predict(self.maximum, self._rows("A prediction"), _values(at), of)
+
+    def effect(self, change: Data, of: str = "mean", at: Data = None) -> Quantity:
+        """The average marginal effect of "age", or the first difference for {"age": (30, 60)}."""
+        return predicting.effect(self.maximum, self._rows("An effect"), change, of, _values(at))
+
+    def residuals(self, seed: int | None = None) -> Array:
+        """Randomised quantile residuals, which are standard normal if the model is right."""
+        self._rows("A residual")
+        return predicting.residuals(self.maximum, np.random.default_rng(seed))
+
+    def distribution(self, rows: Data = None, values: Values | None = None) -> Distribution:
+        """The response's distribution in each row: the observed ones, or a table of covariates.
+
+        Parameters are at their estimates, except for any `values` given.
+        """
+        study, theta = self._rows("A distribution"), self.estimates | dict(values or {})
+        sample = study.sample if rows is None else study.at({name: rows[name] for name in rows})
+        found = row_values(
+            self.model, sample, np.array([theta[name] for name in self.model.params])
+        )
+        return self.model.inner.at(found)
 
     def loglik_at(self, values: Values) -> Array:
         """The log-likelihood at numbers or arrays, which broadcast; -inf outside the space."""
@@ -171,21 +292,26 @@ class Fit(Tabular):
         """Hold these parameters at numbers or arrays, and maximise over the others."""
         return Profile(*Surface(self.maximum, values).profile())
 
-    def to_frame(self, method: str = "profile", level: float = 0.95) -> "DataFrame":
+    def to_frame(self, method: str | None = None, level: float = 0.95) -> "DataFrame":
         """A row for each parameter: estimate, se, and the low and high ends of its interval."""
         se, estimates = self.se, self.estimates.items()
-        rows = {k: [v, se[k], *self.interval(k, method, level)] for k, v in estimates}
-        return frame(rows, ["estimate", "se", "low", "high"])
+        rows = [[v, se[k], *self.interval(k, method, level)] for k, v in estimates]
+        return frame(rows, ["estimate", "se", "low", "high"], list(se))
 
     def _parameter(self, name: str) -> Quantity:
         symbol = self.model.theta[position(self.model, name)]
         return Quantity(self.maximum, estimand_of(self.model, symbol))
 
+    def _rows(self, what: str) -> Study:
+        if self.study.sample.rowless:
+            raise ValueError(f"{what} needs rows and a density, which `maximise` was not given.")
+        return self.study
+
     def _refuse_censored(self) -> None:
-        if self.censored is not None:
+        if not self._rows("The expected information").sample.complete:
             raise ValueError(
-                "The expected information depends on how values come to be censored, which the "
-                "model does not say. Use the observed information."
+                "The expected information depends on how values come to be censored or truncated, "
+                "which the model does not say. Use the observed information."
             )
 
     def _table(self) -> Table:
@@ -193,7 +319,10 @@ class Fit(Tabular):
 
     @cached_property
     def _summary(self) -> Table:
-        facts = {"log-likelihood": self.loglik, "AIC": self.aic, "BIC": self.bic}
+        sample, facts = self.study.sample, {"pseudo-log-likelihood": self.loglik}
+        if sample.clusters is None:
+            facts = {"log-likelihood": self.loglik, "AIC": self.aic}
+            facts |= {} if sample.rowless else {"BIC": self.bic}
         return fit_table(self.maximum, self.interval, facts, self.notes)
 
 
@@ -219,5 +348,11 @@ def newton_steps(
     return _path(fit.model, rows)
 
 
+def _values(at: Data) -> Mapping[str, Data]:
+    if at is not None and not hasattr(at, "keys"):
+        raise ValueError('Give covariate values as a dict, such as {"age": 30}, or as a DataFrame.')
+    return dict({} if at is None else at)
+
+
 def _path(model: Model, rows: list[list[float]]) -> "DataFrame":
-    return frame(dict(enumerate(rows)), [*model.params, "loglik"]).rename_axis("step")
+    return frame(rows, [*model.params, "loglik"]).rename_axis("step")

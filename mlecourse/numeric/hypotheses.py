@@ -13,7 +13,7 @@ from .compile.matrices import invert
 from .optimise.climbs import TIE
 from .optimise.constrained import constrained_maximum, score_statistic
 from .optimise.maximum import Maximum
-from .optimise.nulls import Null, null_at
+from .optimise.nulls import Null, null_at, plainly_regular
 from .report.display import Table, Tabular, number
 from .report.notes import METHODS, caveat
 
@@ -116,20 +116,30 @@ class Test(Tabular):
 
 
 @np.errstate(all="ignore")
-def hypothesis_test(maximum: Maximum, null: Mapping[Estimand, float], method: str) -> Test:
+def hypothesis_test(maximum: Maximum, null: Mapping[Estimand, float], method: str | None) -> Test:
     """Test that some functions of the parameters have these values."""
     estimands, values = list(null), np.array([list(null.values())])
     used = sorted({k for estimand in estimands for k in estimand.used})
-    restricted = constrained_maximum(maximum, estimands, values)
+    if set(used) <= maximum.likelihood.fixed.keys():
+        raise ValueError(f"{estimands[0].label} was fixed, not estimated, so it cannot be tested.")
+    if method is None:
+        method = "lr" if maximum.likelihood.sample.clusters is None else "wald"
+    if one_of(method, *METHODS) != "wald":
+        maximum.require_likelihood(f"The {METHODS[method].lower()} test")
+    # Wald's statistic needs no second fit, unless that must show whether the null is regular.
+    regular = method == "wald" and plainly_regular(maximum, null)
+    restricted = maximum.top if regular else constrained_maximum(maximum, estimands, values)
     estimates, cov = delta_method(maximum, estimands)
     gap = estimates - values[0]
-    if one_of(method, *METHODS) == "lr":
+    if method == "lr":
         statistic = max(2 * (maximum.top.loglik[0] - restricted.loglik[0]), 0)
     elif method == "wald":
         statistic = gap @ invert(cov[None], np.zeros(values.shape, bool))[0] @ gap
     else:
         (statistic,) = score_statistic(maximum, restricted, used, np.zeros(1, int))
-    distribution = null_distribution(null_at(maximum, estimands, restricted), len(null), method)
+    distribution = null_distribution(
+        Null() if regular else null_at(maximum, estimands, restricted), len(null), method
+    )
     hypothesis = ", ".join(f"{estimand.label} = {value:g}" for estimand, value in null.items())
     doubt = caveat(maximum, used, method, "p-value")
     return Test(method, hypothesis, float(statistic), len(null), distribution, gap[0], doubt)
@@ -138,6 +148,6 @@ def hypothesis_test(maximum: Maximum, null: Mapping[Estimand, float], method: st
 def delta_method(maximum: Maximum, estimands: Sequence[Estimand]) -> tuple[np.ndarray, np.ndarray]:
     """The estimates of functions of the parameters, and their covariance matrix G Σ G'."""
     used = sorted({k for estimand in estimands for k in estimand.used})
-    estimates, gradients, _ = zip(*(e.at(maximum.top.theta) for e in estimands), strict=True)
+    estimates, gradients = zip(*(e.at(maximum.top.theta) for e in estimands), strict=True)
     G = np.concatenate(gradients)[:, used]
     return np.concatenate(estimates), G @ maximum.cov[0][np.ix_(used, used)] @ G.T

@@ -13,18 +13,22 @@ from ..model.data import (
     named,
     one_of,
     position,
-    read_covariates,
     read_samples,
     read_values,
+    sample_rows,
     whole_number,
 )
+from ..model.distribution import Distribution
+from ..model.linear import row_values
 from ..model.model import Model
+from ..model.regression import Regression
 from ..model.sample import Sample
+from ..model.study import read_rows
 from .compile.estimand import estimand_of
 from .compile.estimators import Rule, other_estimates, summarised
 from .compile.matrices import invert
 from .fitting import Fit
-from .optimise.batches import Batches, batch_of, maximise_each, resamples, seeded, sizes
+from .optimise.batches import Batches, Samples, maximise_each, resamples, seeded, sizes
 from .optimise.constrained import statistic
 from .optimise.intervals import cut_off, hulls
 from .report.display import Interval, Table, Tabular, number
@@ -33,7 +37,7 @@ Seed: TypeAlias = int | np.random.Generator | None
 
 
 def sample(
-    model: Model,
+    model: Model | Regression,
     values: Mapping[str, float],
     n: int | tuple[int, ...],
     seed: Seed = None,
@@ -44,11 +48,18 @@ def sample(
     With covariates, the last axis has one draw for each of their rows.
     """
     shape = tuple(whole_number("n", size) for size in np.atleast_1d(n))
-    distribution = model.at(
-        read_values(model, values) | read_covariates(model, covariates, shape[-1])
-    )
+    study = read_rows(model, covariates, shape[-1])
+    distribution = _distribution(study.model, study.sample, read_values(study.model, values))
     draws = distribution.sample(shape, np.random.default_rng(seed))
-    return draws.astype(int) if model.support.integer else draws
+    if model.levels:
+        return np.array(model.levels)[draws.astype(int)]
+    return draws.astype(int) if study.model.support.integer else draws
+
+
+def _distribution(model: Model, rows: Sample, values: Mapping[str, float]) -> Distribution:
+    found = row_values(model, rows, np.array([*values.values()]))
+    del found[model.variable]
+    return model.inner.at(found)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -126,16 +137,18 @@ class Fits(Tabular):
         return Table(title, ["", "mean estimate", "std. deviation"], rows, self._missing())
 
 
-def fit_many(model: Model, samples: Data, covariates: Data = None) -> Fits:
+def fit_many(model: Model | Regression, samples: Data, covariates: Data = None) -> Fits:
     """Fit each row of a 2-D array. Any covariates are the same for every sample."""
-    x, columns = read_samples(model, samples, covariates)
+    raw = sample_rows(samples)
+    study = read_rows(model, covariates, raw.shape[1])
+    x = read_samples(study.model, raw, study.sample.columns)
 
     def batches() -> Iterator[Sample]:
         """The rows, many at a time."""
         for rows in np.split(x, np.cumsum(sizes(*x.shape))[:-1]):
-            yield batch_of(model, rows, columns)
+            yield study.sample.responding(rows)
 
-    return Fits(maximise_each(model, batches, len(x)))
+    return Fits(maximise_each(study.model, batches, len(x)))
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -220,7 +233,7 @@ class Simulation(Fits):
 
 
 def simulate(
-    model: Model,
+    model: Model | Regression,
     values: Mapping[str, float],
     n: int,
     reps: int = 1000,
@@ -232,17 +245,24 @@ def simulate(
 
     `estimators` names others to work out too: formulas such as "2*xbar", or functions of a sample.
     """
-    values, n, reps = read_values(model, values), whole_number("n", n), whole_number("reps", reps)
-    columns = read_covariates(model, covariates, n)
-    distribution = model.at(values | columns)
+    study, reps = read_rows(model, covariates, whole_number("n", n)), whole_number("reps", reps)
+    values = read_values(study.model, values)
+    samples = _drawn(study.model, study.sample, values, reps, seed)
+    rules = {} if estimators is None else estimators
+    others = other_estimates(study.model.inner, values, samples, rules)
+    return Simulation(maximise_each(study.model, samples, reps, values), values, others)
+
+
+def _drawn(
+    model: Model, rows: Sample, values: Mapping[str, float], reps: int, seed: Seed
+) -> Samples:
+    distribution = _distribution(model, rows, values)
 
     def draw(size: int, rng: np.random.Generator) -> Sample:
         """So many samples."""
-        return batch_of(model, distribution.sample((size, n), rng), columns)
+        return rows.responding(distribution.sample((size, rows.n), rng))
 
-    samples = seeded(seed, draw, reps, n)
-    others = other_estimates(model, values, samples, {} if estimators is None else estimators)
-    return Simulation(maximise_each(model, samples, reps, values), values, others)
+    return seeded(seed, draw, reps, rows.n)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -293,12 +313,25 @@ class Bootstrap(Fits):
         return Table(title, header, rows, notes)
 
 
-def bootstrap(fit: Fit, reps: int = 1000, seed: Seed = None, kind: str = "parametric") -> Bootstrap:
-    """Refit samples from the fitted model ("parametric") or from the rows of the data ("plain")."""
-    model, n, reps = fit.model, fit.n, whole_number("reps", reps)
-    if one_of(kind, "parametric", "plain") == "plain":
-        samples = seeded(seed, partial(resamples, model, fit.maximum.likelihood.sample), reps, n)
-        return Bootstrap(maximise_each(model, samples, reps, fit.estimates), fit, kind)
-    if fit.censored is not None:
-        raise ValueError('The model does not say how values come to be censored. Use kind="plain".')
-    return Bootstrap(simulate(model, fit.estimates, n, reps, seed, fit.data).batches, fit, kind)
+def bootstrap(fit: Fit, reps: int = 1000, seed: Seed = None, kind: str | None = None) -> Bootstrap:
+    """Refit samples from the fitted model ("parametric") or from the rows of the data ("plain").
+
+    With weights or clusters it is plain, and draws whole clusters. Otherwise it is parametric.
+    """
+    model, rows, reps = fit.model, fit.study.sample, whole_number("reps", reps)
+    if rows.rowless:
+        raise ValueError("The bootstrap needs rows and a density, which `maximise` was not given.")
+    kind = one_of(
+        kind or ("parametric" if rows.clusters is None else "plain"), "parametric", "plain"
+    )
+    if kind == "plain":
+        samples = seeded(seed, partial(resamples, rows), reps, rows.n)
+    elif not rows.complete or rows.clusters is not None:
+        raise ValueError(
+            "The model does not say how values come to be censored, truncated, weighted or "
+            'clustered. Use kind="plain".'
+        )
+    else:
+        samples = _drawn(model, rows.repeated(), fit.estimates, reps, seed)
+    fixed = fit.maximum.likelihood.fixed
+    return Bootstrap(maximise_each(model, samples, reps, fit.estimates, fixed), fit, kind)

@@ -119,7 +119,7 @@ def declared(model: Model) -> Box:
     """The ranges as the model gives them."""
     ranges = list(model.params.values())
     closed = np.array([[r.closed_low, r.closed_high] for r in ranges]).T
-    ends = np.array([r.ends() for r in ranges]).T.copy()
+    ends = np.array([[float(r.low), float(r.high)] for r in ranges]).T.copy()
     kinds = np.where(closed, 0, SOFT | OPEN)
     for side, k in np.argwhere(closed):
         end = (ranges[k].low, ranges[k].high)[side]
@@ -138,10 +138,10 @@ def box_of(model: Model, sample: Sample) -> Box:
     for wall in irregular.walls:
         if wall.line is None:
             continue
-        k, (root, slope) = wall.line.k, wall.line.root({**model.known, **sample.columns})
-        counted = True if sample.weights is None else sample.weights > 0
-        if sample.censored is not None and wall.side < 0:
-            counted = counted & ~sample.censored
+        columns, counted = sample.columns, True if sample.weights is None else sample.weights > 0
+        if sample.bounds is not None and wall.side:  # some of a censored stretch must be inside
+            columns = columns | {sample.variable: sample.bounds[int(wall.side < 0)]}
+        k, (root, slope) = wall.line.k, wall.line.root({**model.known, **columns})
         kind = WALL * (wall.side != 0) | SOFT * wall.steep
         for side, sign in enumerate((1, -1)):
             limits = np.atleast_1d(np.where(counted & (sign * slope > 0), sign * root, -np.inf))

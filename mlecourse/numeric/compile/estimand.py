@@ -1,19 +1,24 @@
 """What is estimated: a parameter, or any function of the parameters, with its derivatives."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
+from itertools import pairwise, product
 
 import numpy as np
 import sympy as sp
 
+from ...formula.evaluating import compute
 from ...formula.graph import Graph, program
 from ...formula.stable import Array
 from ...formula.typeset import plain
+from ...model.data import read_values
+from ...model.features import ends_of
 from ...model.model import Model
 from ...model.translation import Translation
 
-Smooth = Callable[[Array], tuple[Array, Array, Array]]
+Smooth = Callable[..., list[Array]]
 
 
 @dataclass(frozen=True)
@@ -23,26 +28,46 @@ class Estimand:
     Attributes:
         used: The places of the parameters that it depends on.
         axis: Its own place, if it is one of them.
-        at: From points (B, p), its values (B,), gradients (B, p) and Hessians (B, p, p).
-        parts: The same for its numerator and its denominator, if that can pass through 0.
+        at: From points (B, p), its values (B,) and gradients (B, p). With the order 0, the values
+            alone; with 2, the Hessians (B, p, p) as well.
+        ends: Bounds on its values.
+        parts: Its numerator and its denominator, if that can pass through 0.
+        formula: It is a formula, and so quick to evaluate, and not a sum over the rows.
     """
 
     label: str
     used: tuple[int, ...]
     axis: int | None
     at: Smooth
+    ends: tuple[float, float]
     parts: tuple[Smooth, ...] = ()
+    formula: bool = True
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=1024)
 def estimand_of(model: Model, formula: sp.Expr) -> Estimand:
     """A formula in a model's parameters."""
+    if formula in model.theta:
+        k = model.theta.index(formula)
+        return Estimand(formula.name, (k,), k, partial(_axis, k), model.params[formula.name].ends())
+    if rowwise := [
+        s.name for s in formula.free_symbols if s not in model.theta and s.name not in model.known
+    ]:
+        raise ValueError(
+            f"That depends on {min(rowwise)}, which differs from row to row. Use `predict`."
+        )
     if not (used := model.irregularities.places(formula)):
         raise ValueError(f"The formula must hold one of the parameters: {', '.join(model.params)}.")
-    axis = used[0] if formula.is_Symbol else None
     parts = formula.as_numer_denom()
     parts = tuple(_Compiled(model, part, used) for part in parts if not model.sign(parts[1]))
-    return Estimand(plain(formula), used, axis, _Compiled(model, formula, used), parts)
+    at = _Compiled(model, formula, used)
+    return Estimand(plain(formula), used, None, at, ends_of(model, formula), parts)
+
+
+def _axis(k: int, points: Array, order: int = 1) -> list[Array]:
+    gradient = np.zeros(points.shape)
+    gradient[:, k] = 1
+    return [points[:, k], gradient, np.zeros((len(points), 1, 1))][: order + 1]
 
 
 class _Compiled:
@@ -57,14 +82,35 @@ class _Compiled:
     def __reduce__(self) -> tuple:
         return _Compiled, self.arguments
 
-    def __call__(self, points: Array) -> tuple[Array, Array, Array]:
-        (count, p), used = points.shape, self.used
-        outputs = iter(self.run(*points.T[used]))
-        value = next(outputs) + np.zeros(count)
-        gradient, hessian = np.zeros((count, p)), np.zeros((count, p, p))
-        for j in used:
-            gradient[:, j] = next(outputs)
-        for j in used:
-            for k in used:
-                hessian[:, j, k] = next(outputs)
-        return value, gradient, hessian
+    def __call__(self, points: Array, order: int = 1) -> list[Array]:
+        (count, p), outputs, found = points.shape, iter(self.run(*points.T[self.used])), []
+        for rank in range(order + 1):
+            found.append(np.zeros((count, *[p] * rank)))
+            for place in product(self.used, repeat=rank):
+                found[-1][:, *place] = next(outputs)
+        return found
+
+
+def read_hypothesis(
+    model: Model, null: Mapping[str, float] | str | Iterable[str]
+) -> dict[Estimand, float]:
+    """Values by name, or equations such as "b = 2*c", as functions with their values."""
+    if isinstance(null, Mapping) or not isinstance(null, Iterable) or not null:
+        values = read_values(model, null, partial=True, closure=True)
+        return {estimand_of(model, model.symbols[name]): value for name, value in values.items()}
+    found = {}
+    for equation in [null] if isinstance(null, str) else null:
+        sides = re.split(r"=+(?=(?:[^`]*`[^`]*`)*[^`]*$)", str(equation))  # outside backticks
+        if len(sides) < 2 or any(side.endswith(("<", ">", "!")) for side in sides):
+            raise ValueError(
+                f'Write each constraint as an equation, such as "a = b", not {equation!r}.'
+            )
+        for left, right in pairwise(map(model.read, sides)):
+            value, formula = (right - left).as_independent(*model.theta, as_Add=True)
+            estimand = estimand_of(model, -formula)
+            if estimand in found:
+                raise ValueError(f"{estimand.label} is constrained twice.")
+            found[estimand] = float(compute(value, model.known))
+            if estimand.axis is not None:
+                read_values(model, {estimand.label: found[estimand]}, partial=True, closure=True)
+    return found

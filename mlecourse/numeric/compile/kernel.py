@@ -9,7 +9,9 @@ import sympy as sp
 
 from ...formula.evaluating import compute
 from ...formula.graph import Graph, Node, program, steps
+from ...formula.stable import log_complement
 from ...model.model import Model
+from ...model.survival import log_survival
 from ...model.translation import Terms, Translation
 
 
@@ -20,26 +22,44 @@ class Kernel:
     outside them. Those by a predictor come back row by row; the rest come back summed.
 
     Args:
-        log: The model's log-density, or the log of its survival function.
+        kind: What a row adds. "exact" is the log-density. "above" and "below" its value, and
+            "between" that and one more column, are log-probabilities from the survival function.
+            For an "integrand", the value is a node of an integral between two more columns.
         rounded: Round off corners and walls, by an amount ε that is given with θ.
-        integrand: The variable is a node of an integral from `low` to `high`, two more columns.
     """
 
-    def __init__(self, model: Model, log: sp.Expr, rounded: bool, integrand: bool = False) -> None:
-        graph, irregular, exact = Graph(), model.irregularities, log == model.logpdf
+    def __init__(self, outer: Model, kind: str, rounded: bool) -> None:
+        graph, model, irregular = Graph(), outer.inner, outer.irregularities
         predictors: dict[Terms, Node] = {}
-        node = Translation(model, graph, predictors)
+        node, exact = (
+            Translation(model, graph, None if outer.linear else predictors),
+            kind == "exact",
+        )
+        for eta, at in outer.linear.items():
+            columns = [
+                sp.S.One if outer.theta[k].name.endswith("Intercept") else outer.theta[k]
+                for k in at
+            ]
+            predictor = graph.input(f"predictor {eta}", rowwise=True, moving=True)
+            predictors[tuple(zip(at, columns, strict=True))] = node.nodes[eta] = predictor
         epsilon = graph.input("epsilon", moving=True)
+        low, high = (graph.input(name, rowwise=True) for name in ("low", "high"))
         columns = [node(model.symbols[name]) for name in (model.variable, *model.covariates)]
-        if integrand:
-            columns += [graph.input(name, rowwise=True) for name in ("low", "high")]
-            f = _integrand(model, node, *columns[-2:])
-        elif rounded and irregular.corner and exact:
+        columns += {"integrand": [low, high], "between": [high]}.get(kind, [])
+        if kind == "integrand":
+            f = _integrand(model, node, low, high)
+        elif not exact:
+            f = node(survival := log_survival(model))
+            if kind == "below":
+                f = f.then(log_complement)
+            elif kind == "between":
+                f += (node.given({model.x: high})(survival) - f).then(log_complement)
+        elif rounded and irregular.corner:
             branched, test = irregular.corner
             a, b = (node.given({test: truth})(branched) for truth in (1, 0))
             f = (a + b - ((a - b) ** 2 + epsilon**2) ** 0.5) * 0.5  # min(a, b) as ε falls to 0
         else:
-            f = node(log)
+            f = node(model.logpdf)
 
         self.slacks, outside = [], graph.node(0)
         for wall in irregular.oblique:  # a censored value may lie below the support
@@ -49,12 +69,12 @@ class Kernel:
             if rounded and slack.moving:
                 f += epsilon * slack.then(np.log)
 
-        theta = [node(symbol) for symbol in model.theta]
+        theta = {k: node(outer.theta[k]) for k in outer.direct}
         used = steps([f], lambda _: False)
         self.predictors = list(predictors)
         self.places = [np.array([k for k, _ in terms]) for terms in predictors]
         self.nonlinear = [name for name in model.covariates if node(model.symbols[name]) in used]
-        self.direct = [k for k, symbol in enumerate(theta) if symbol in used or not predictors]
+        self.direct = [k for k, symbol in theta.items() if symbol in used or not predictors]
         inner = [*predictors.values(), *(theta[k] for k in self.direct)]
         self.pairs = list(combinations_with_replacement(range(len(inner)), 2))
         score = [graph.derivative(f, by) for by in inner]
@@ -70,7 +90,7 @@ class Kernel:
         sums[0] += outside
         needed = steps([*sums, *self.slacks], lambda step: not step.moving)
         fixed = [s for s in needed if not s.moving and not isinstance(s.op, float)]
-        moving = [*theta, epsilon, *predictors.values()]
+        moving = [*theta.values(), epsilon, *predictors.values()]
         self.reduced = not predictors and not any(step.rowwise for step in fixed)
         recipes: dict[str, tuple] = {
             "prepare": ([*columns, graph.weights, graph.count], fixed),  # what θ does not change

@@ -1,24 +1,26 @@
 """A log-likelihood: a sum of terms over a sample, evaluated at a whole batch of points at once."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from ...formula.stable import Array, settled
 from ...model.model import Model
-from ...model.sample import Sample
+from ...model.sample import Sample, pick
 from ...model.survival import log_survival
 from .bounds import Box, box_of
 from .kernel import Kernel, kernel_of
 from .matrices import principal
-from .terms import BLOCK, Integral, Term, designs_of
+from .terms import BLOCK, HIGH, Integral, Term, designs_of
 
 Penalty = Callable[[Array, Array], tuple[Array, Array, Array]]  # of points and their rows
 
 _WORTH_TALLYING = 200  # fewer counts are summed as quickly as they are tallied
 _LONG_BLOCK = 8  # times BLOCK, for rows that are only summed once
+_CACHED, _SHORT_BLOCK = 160_000, 2000  # numbers of a design that stay in the cache; the fewest rows
 _KEPT_DESIGNS = 1_000_000  # numbers; more are quicker to rebuild than to fetch from memory
 _GLANCE = 500  # rows that usually show a design to be well conditioned
 _ILL = 1e-5  # a scaled eigenvalue of X'X below this would cost the covariance too many digits
@@ -32,6 +34,8 @@ class Likelihood:
     Callers silence NumPy's warnings: outside the parameter space a value is simply NaN or -inf.
 
     Attributes:
+        fixed: The parameters that are held, by place.
+        own: A user's function, as the one term.
         rounded: Corners and walls are rounded off by ε.
         native: Parameters that the basis must leave alone.
         penalty: One more term, with its gradient and Hessian.
@@ -39,23 +43,39 @@ class Likelihood:
 
     model: Model
     sample: Sample
+    fixed: Mapping[int, float] = field(default_factory=dict)
+    own: Any = None
     rounded: bool = False
     native: frozenset[int] = frozenset()
     penalty: Penalty | None = None
 
     def __reduce__(self) -> tuple:
         """Pickle the data, and leave the compiled programs behind."""
-        return Likelihood, (self.model, self.sample, self.rounded, self.native)
+        return Likelihood, (
+            self.model,
+            self.sample,
+            self.fixed,
+            self.own,
+            self.rounded,
+            self.native,
+        )
 
     @cached_property
     def kernel(self) -> Kernel:
         """The programs for a row that was seen exactly."""
-        return kernel_of(self.model, self.model.logpdf, self.rounded)
+        return kernel_of(self.model, "exact", self.rounded)
 
     @cached_property
     def box(self) -> Box:
         """The parameters' ranges, for each data set."""
-        return box_of(self.model, self.sample)
+        box = box_of(self.model, self.sample)
+        for k, value in self.fixed.items():
+            if not box.contains(np.full(box.low.shape, value))[:, k].any():
+                raise ValueError(
+                    f"The data are impossible with {self.model.theta[k]} fixed at {value:g}."
+                )
+            box = box.holding(k, value)
+        return box
 
     @cached_property
     def size(self) -> int:
@@ -64,24 +84,58 @@ class Likelihood:
 
     @cached_property
     def terms(self) -> list[Term]:
-        """Exact rows add their log-density, and censored ones the log of their probability."""
-        model, sample, terms = self.model, self.sample, []
-        groups: list[tuple[Sample, Kernel | None]] = [(sample, self.kernel)]
-        if (censored := sample.censored) is not None:
-            survival, bare = log_survival(model), replace(sample, censored=None)
-            tail = None if survival is None else kernel_of(model, survival, self.rounded)
-            groups = [(bare.part(~censored), self.kernel), (bare.part(censored), tail)]
-        for rows, kernel in groups:
-            if not kernel or model.support.integer and rows.x.size >= _WORTH_TALLYING:
-                rows = rows.tallied(model.support.integer)
-            step = BLOCK * (_LONG_BLOCK if kernel and kernel.reduced else 1)
+        """Exact rows add their log-density, and the rest the log of a probability."""
+        return [self.own] if self.own else [term for term, _ in self._terms(merge=True)]
+
+    def _groups(self) -> Iterator[tuple[str, int, Sample, Array | slice]]:
+        """Like rows: their kind, their sign in the sum, their sample and their places."""
+        sample, support = self.sample, self.model.support
+        bare = sample if sample.complete else sample.responding(sample.x)
+        exact = slice(None) if sample.censored is None else np.flatnonzero(~sample.censored)
+        yield "exact", 1, bare if sample.censored is None else bare.part(exact), exact
+        for sign, ends, chosen in (1, sample.bounds, sample.censored), (-1, sample.window, True):
+            if ends is None:
+                continue
+            first, last = (
+                float(e) if e.is_number else far
+                for e, far in ((support.low, -np.inf), (support.high, np.inf))
+            )
+            above, below = ends[0] > first - support.integer, ends[1] < last
+            kinds = {"above": above & ~below, "below": below & ~above, "between": above & below}
+            for kind, which in kinds.items():
+                rows = bare.responding(ends[int(kind == "below")])
+                rows = replace(
+                    rows, columns=rows.columns | ({HIGH: ends[1]} if kind == "between" else {})
+                )
+                yield kind, sign, rows.part(which := np.flatnonzero(which & chosen)), which
+
+    def _terms(self, merge: bool) -> Iterator[tuple[Term, Array]]:
+        """Each term; and unless like rows are merged, the places of its rows in the sample."""
+        model, columns = self.model, sum(map(len, self.kernel.predictors))
+        for kind, sign, rows, places in self._groups():
+            if not rows.n:
+                continue
+            known = kind == "exact" or log_survival(model.inner) is not None
+            known &= kind in ("exact", "above") or not model.moving
+            kernel = kernel_of(model, kind, self.rounded) if known else None
+            if merge and not kernel:
+                rows = rows.merged()
+            elif merge and model.support.integer and rows.x.size >= _WORTH_TALLYING:
+                rows = rows.tallied(True)
+            step = (
+                BLOCK * _LONG_BLOCK
+                if kernel and kernel.reduced
+                else min(BLOCK, max(_SHORT_BLOCK, _CACHED // (columns + 1)))
+            )
             for first in range(0, rows.n, step):
                 some = rows if rows.n <= step else rows.part(slice(first, first + step))
-                terms.append(Term(model, kernel, some) if kernel else Integral(model, some))
-        frugal = sample.n * sum(map(len, self.kernel.predictors)) > _KEPT_DESIGNS
-        for term in terms:
-            term.basis, term.frugal = self.basis, frugal
-        return terms
+                term = Term(model, kernel, some) if kernel else Integral(model, kind, some)
+                term.sign, term.basis = sign, self.basis
+                term.frugal = self.sample.n * columns > _KEPT_DESIGNS
+                yield (
+                    term,
+                    places if merge else np.arange(self.sample.n)[places][first : first + step],
+                )
 
     def part(self, which: Array | slice | list[int]) -> "Likelihood":
         """The likelihood of some of the rows."""
@@ -106,7 +160,11 @@ class Likelihood:
             for first in range(0, count, step):
                 some = slice(first, first + step)
                 own = None if which is None else which[some]
-                term.add(want, theta[some], own, epsilon, out[some])
+                if term.sign < 0:
+                    term.add(want, theta[some], own, epsilon, less := np.zeros(out[some].shape))
+                    out[some] -= less
+                else:
+                    term.add(want, theta[some], own, epsilon, out[some])
         if self.penalty:
             value, gradient, hessian = self.penalty(theta, rows)
             basis = np.eye(p) if self.basis is None else self.basis
@@ -128,12 +186,26 @@ class Likelihood:
 
     def score_products(self, theta: Array, rows: Array | None = None) -> Array:
         """Σ s s' over the observations' scores s: the filling of the sandwich."""
-        return unpack(self._sum("products", theta, rows))[2]
+        if self.sample.window is None:
+            return unpack(self._sum("products", theta, rows))[2]
+        found = []
+        for j, point in enumerate(theta[:, None]):  # a truncated row's score has two terms
+            which = None if rows is None or self.sample.count == 1 else rows[j : j + 1]
+            scores, weights = self.scores(point, which), pick(self.sample.weights, which)
+            found.append(scores * (1 if weights is None else weights) @ scores.T)
+        return np.array(found)
+
+    def scores(self, theta: Array, rows: Array | None = None) -> Array:
+        """Each row's score at one point, before its weight, as the columns of a matrix."""
+        found = np.zeros((theta.shape[1], self.sample.n))
+        for term, places in self._terms(merge=False):
+            found[:, places] += term.scores(theta, rows)
+        return found
 
     def information(self, theta: Array, rows: Array | None = None) -> Array:
         """The expected information n E[s s'], given the covariates and no censoring."""
-        sample = replace(self.sample, censored=None)
-        if not self.model.covariates:  # then one row stands for them all
+        sample = self.sample.responding(self.sample.x)
+        if not self.model.conditional:  # then one row stands for them all
             size = sample.n if sample.weights is None else sample.weights.sum(axis=-1).max()
             sample = Sample(
                 sample.variable, {sample.variable: sample.x.max()[None]}, None, np.full(1, size)
@@ -171,7 +243,11 @@ class Likelihood:
         designs = designs_of(self.model, self.kernel, some)
         if all(principal((x @ x.T)[None])[0][0, 0] > _ILL for x in designs):
             return None
-        basis, outside = np.eye(len(self.model.params)), [*self.kernel.direct, *self.native]
+        whole = {id(x): x for x in self.sample.designs}.values()
+        if whole and all(principal((x @ x.T)[None])[0][0, 0] > _ILL / 1000 for x in whole):
+            return None  # the glance missed a rare level, or a square is merely close to its line
+        basis = np.eye(len(self.model.params))
+        outside = [*self.kernel.direct, *self.native, *self.fixed]
         uses = np.bincount([*np.concatenate(places), *outside], minlength=len(basis))
         unbounded = np.isinf(self.box.ends).all(axis=(0, 1))
         for at, r in zip(places, self.triangles(), strict=True):
@@ -179,7 +255,7 @@ class Likelihood:
             order, m = np.argsort(~free, kind="stable"), free.sum()
             r = np.asarray(np.linalg.qr(r[:, order], "r"))
             r[m:] = np.eye(len(at))[m:]
-            alone = np.all(uses[at] - np.isin(at, list(self.native)) == 1)
+            alone = np.all(uses[at] - np.isin(at, [*self.native, *self.fixed]) == 1)
             if alone and np.all((np.abs(r.diagonal()) > COLLINEAR * np.linalg.norm(r, axis=0))[:m]):
                 basis[np.ix_(at[order], at[order])] = np.linalg.inv(r)
         return basis

@@ -1,24 +1,27 @@
 """The terms of a log-likelihood: a cache-sized block of like rows, at a batch of points."""
 
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from ...formula.evaluating import Values, compute
 from ...formula.stable import Array
 from ...formula.sums import total
-from ...model.data import named
 from ...model.distribution import Distribution
 from ...model.limits import bridged
+from ...model.linear import row_values
 from ...model.model import Model
 from ...model.sample import Sample, pick
 from .kernel import Kernel, kernel_of
 
 BLOCK = 16_000  # numbers in one array: a dozen such arrays stay in the processor's cache
+HIGH = "upper limit"  # a column that no user's can be mistaken for
 
 
 def designs_of(model: Model, kernel: Kernel, sample: Sample) -> list[Array]:
     """Each linear predictor's design matrix, transposed."""
+    if sample.designs:
+        return list(sample.designs)
     values = {**model.known, **sample.columns}
     designs = [np.empty((len(terms), sample.n)) for terms in kernel.predictors]
     for design, terms in zip(designs, kernel.predictors, strict=True):
@@ -35,6 +38,7 @@ class Term:
 
     Attributes:
         size: How many numbers each step of an evaluation works on.
+        sign: -1 for the probability of being seen at all, which divides a truncated row's.
         basis: The directions along which to take derivatives, unless they are the axes.
         frugal: Whether to build the designs anew each time, which for many rows is quicker.
     """
@@ -43,7 +47,7 @@ class Term:
         self.model, self.kernel, self.sample = model, kernel, sample
         self.size = 1 if kernel.reduced else sample.n
         self.basis: Array | None = None
-        self.frugal = False
+        self.frugal, self.sign = False, 1
 
     @cached_property
     def _designs(self) -> tuple[list[Array], list[Array]]:
@@ -67,15 +71,11 @@ class Term:
         `want` is "value", "careful" or "derivatives" (see `Kernel`). For "products" the matrix is
         Σ s s' over the rows' scores s, and for "information" its expectation.
         """
-
-        def summed(values: Values) -> Array:
-            """This term alone."""
-            points = np.hstack([values[name] for name in self.model.params])
-            self._add(want, points, rows, epsilon, own := np.zeros(out.shape))
-            return own
-
         if limits := self.model.irregularities.limits:
-            out += bridged(summed, limits, self._values(theta, rows), pooled=True)
+            summed = partial(self._alone, want, theta, rows, epsilon, out.shape)
+            out += bridged(
+                summed, limits, row_values(self.model, self.sample, theta, rows), pooled=True
+            )
         else:
             self._add(want, theta, rows, epsilon, out)
         if self.frugal:
@@ -91,16 +91,39 @@ class Term:
         columns = (pick(column, rows) for column in self.sample.columns.values())
         return self.kernel.run("each")(*self._inputs(theta, 0), *columns)
 
-    def _values(self, theta: Array, rows: Array | None) -> dict[str, Array]:
-        columns = {name: pick(column, rows) for name, column in self.sample.columns.items()}
-        return {**self.model.known, **columns, **named(self.model, theta.T[..., None])}
+    def scores(self, theta: Array, rows: Array | None) -> Array:
+        """Each row's score at one point, as the columns of a matrix."""
+        found, kernel = np.zeros((theta.shape[1], self.sample.n)), self.kernel
+        inner = [
+            *zip(kernel.places, self._designs[1], strict=True),
+            *(([k], 1) for k in kernel.direct),
+        ]
+        for (at, x), slope in zip(inner, self.each(theta, rows)[1:], strict=False):
+            found[at] += self.sign * x * slope
+        return found
+
+    def _alone(
+        self,
+        want: str,
+        theta: Array,
+        rows: Array | None,
+        epsilon: float,
+        shape: tuple,
+        values: Values,
+    ) -> Array:
+        """This term alone, with the parameters that are not coefficients moved to these values."""
+        theta, model, own = theta.copy(), self.model, np.zeros(shape)
+        theta[:, model.direct] = np.hstack([values[model.theta[k].name] for k in model.direct])
+        self._add(want, theta, rows, epsilon, own)
+        return own
 
     def _inputs(self, theta: Array, epsilon: float) -> list[Array]:
         """A lone point goes in as plain numbers, which is ten times faster than arrays of one."""
-        points = theta[0] if len(theta) == 1 else theta
-        inputs = [*(points if len(theta) == 1 else theta.T[..., None]), np.float64(epsilon)]
+        points, first = theta[0] if len(theta) == 1 else theta, self.model.direct.start
+        inputs = [*(points if len(theta) == 1 else theta.T[..., None])[first:], np.float64(epsilon)]
         for j, at in enumerate(self.kernel.places):
-            inputs.append(points[..., at] @ self._designs[0][j])
+            own = points[..., at]
+            inputs.append(self.sample.predictor(j, own) if first else own @ self._designs[0][j])
         return inputs
 
     def _integrals(
@@ -111,7 +134,7 @@ class Term:
         Given the `ends` of a stretch, these are within that.
         """
         model, pairs = self.model, self.kernel.pairs
-        inputs = dict(enumerate([*self._inputs(theta, 0), *ends]))
+        inputs = {f"input {k}": a for k, a in enumerate([*self._inputs(theta, 0), *ends])}
         names = list(inputs)
         names[len(names) - len(ends) : len(names) - len(ends)] = [model.variable, *model.covariates]
 
@@ -123,7 +146,8 @@ class Term:
             products = [score[j] * score[k] + (h if hessian else 0) for (j, k), h in each]
             return [found.rule.log_total, *map(found.rule.mean, score + products)]
 
-        return list(Distribution(model, self._values(theta, rows) | inputs, *ends).summary(means))
+        values = row_values(model, self.sample, theta, rows) | inputs
+        return list(Distribution(model.inner, values, *ends).summary(means))
 
     def _summed(self, terms: list[Array], rows: Array | None) -> list[Array]:
         """Row-by-row terms in the form that `outputs` gives them."""
@@ -184,9 +208,9 @@ class Integral(Term):
     mean Hessian plus the variance of the score.
     """
 
-    def __init__(self, model: Model, sample: Sample) -> None:
-        super().__init__(model, kernel_of(model, model.logpdf, False, True), sample)
-        self.size = sample.n
+    def __init__(self, model: Model, kind: str, sample: Sample) -> None:
+        super().__init__(model, kernel_of(model, "integrand", False), sample)
+        self.size, self.kind = sample.n, kind
 
     def outputs(self, want: str, theta: Array, rows: Array | None, epsilon: float) -> list[Array]:
         """The same as the kernel of a formula would give."""
@@ -194,7 +218,9 @@ class Integral(Term):
             return [np.inf] * len(self.kernel.slacks)
         if want == "derivatives":
             return self._summed(self.each(theta, rows), rows)
-        found = Distribution(self.model, self._values(theta, rows), *self._ends(rows))
+        found = Distribution(
+            self.model.inner, row_values(self.model, self.sample, theta, rows), *self._ends(rows)
+        )
         return self._summed([found.log_mass()], rows)
 
     def each(self, theta: Array, rows: Array | None = None) -> list[Array]:
@@ -205,4 +231,5 @@ class Integral(Term):
         return means
 
     def _ends(self, rows: Array | None) -> tuple[Array, Array]:
-        return pick(self.sample.x, rows), np.float64(np.inf)
+        x, far = pick(self.sample.x, rows), np.float64(np.inf)
+        return (-far, x) if self.kind == "below" else (x, self.sample.columns.get(HIGH, far))

@@ -37,6 +37,7 @@ class Batches:
     """
 
     model: Model
+    fixed: Mapping[int, float]
     n: int
     samples: Samples
     found: list[tuple[Climbs, Climbs, Array]]
@@ -47,7 +48,7 @@ class Batches:
 
     def __iter__(self) -> Iterator[Maximum]:
         for sample, found in zip(self.samples(), self.found, strict=True):
-            yield Maximum(Likelihood(self.model, sample), *found)
+            yield Maximum(Likelihood(self.model, sample, self.fixed), *found)
 
     def responses(self) -> Array | None:
         """The samples, one a row; None if they are too many to hold."""
@@ -62,20 +63,23 @@ def sizes(reps: int, n: int) -> list[int]:
     return [min(step, reps - first) for first in range(0, reps, step)]
 
 
-def batch_of(model: Model, x: Array, covariates: Mapping[str, Array]) -> Sample:
-    """Responses, a row for each sample, with the covariates that they share."""
-    return Sample(model.variable, {model.variable: x[0] if len(x) == 1 else x, **covariates})
-
-
-def resamples(model: Model, sample: Sample, size: int, rng: np.random.Generator) -> Sample:
-    """A batch of samples of the rows, with replacement."""
-    n = sample.n
-    rows = rng.integers(n, size=(size, n))
-    if sample.plain:
-        return batch_of(model, sample.x[rows], {})
-    # A resample of whole rows is the same data, with each row counted as often as drawn.
-    counts = np.bincount((rows + n * np.arange(size)[:, None]).ravel(), minlength=size * n)
-    return replace(sample, weights=counts.reshape(size, n) * 1.0 if size > 1 else counts * 1.0)
+def resamples(sample: Sample, size: int, rng: np.random.Generator) -> Sample:
+    """A batch of samples of the rows, or of whole clusters, with replacement."""
+    weights = np.ones(sample.n) if sample.weights is None else sample.weights
+    if sample.counted and sample.clusters is None:
+        weights = rng.multinomial(sample.size, weights / weights.sum(), size) * 1.0
+    else:
+        groups = np.arange(sample.n) if sample.clusters is None else sample.clusters
+        n = groups.max() + 1
+        rows = rng.integers(n, size=(size, n))
+        if sample.plain and sample.clusters is None:
+            return sample.responding(sample.x[rows])
+        # A resample of whole rows is the same data, with each row counted as often as drawn.
+        counts = np.bincount((rows + n * np.arange(size)[:, None]).ravel(), minlength=size * n)
+        weights = weights * counts.reshape(size, n)[:, groups]
+    return replace(
+        sample, weights=weights if size > 1 else weights[0], clusters=None, counted=False
+    )
 
 
 def seeded(
@@ -101,6 +105,8 @@ def _pilot(likelihood: Likelihood) -> tuple[Array, int]:
     climbs = ascend(likelihood, guess(likelihood, few, each, 4)[0], few.repeat(each), steps=40)
     tops = climbs.best(each)
     typical = np.median(tops.theta[tops.peak] if tops.peak.any() else tops.start, axis=0)
+    if irregular.concave:
+        return typical, 0
     if irregular.bent or irregular.mixture:
         return typical, 0 if irregular.bent else 12
     # Several modes show soonest in the least data.
@@ -119,12 +125,16 @@ def _pilot(likelihood: Likelihood) -> tuple[Array, int]:
 
 @np.errstate(all="ignore")
 def maximise_each(
-    model: Model, samples: Samples, reps: int, start: Mapping | None = None
+    model: Model,
+    samples: Samples,
+    reps: int,
+    start: Mapping | None = None,
+    fixed: Mapping | None = None,
 ) -> Batches:
     """Fit every sample, from the `start` if one is given."""
-    irregular, found, results, bar = model.irregularities, [], [], None
+    irregular, found, results, bar = model.irregularities, [], list[tuple](), None
     for sample in samples():
-        likelihood = Likelihood(model, sample)
+        likelihood = Likelihood(model, sample, fixed or {})
         if not results:
             typical, guesses = _pilot(likelihood)
             if start is not None:  # guesses would swap the labels that these give a mixture
@@ -145,7 +155,12 @@ def maximise_each(
     if bar:
         bar.close()
     return Batches(
-        model, sample.n, samples, found, *map(np.concatenate, zip(*results, strict=True))
+        model,
+        fixed or {},
+        sample.n,
+        samples,
+        found,
+        *map(np.concatenate, zip(*results, strict=True)),
     )
 
 

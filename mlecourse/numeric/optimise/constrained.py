@@ -35,6 +35,7 @@ _MET, _NEARLY = (
     1e-6,
     1e-3,
 )  # misses in a formula's units: none, and one that a correction makes good
+_MOST_SCANNED = 6  # parameters of a formula, along each of which to look for starts
 _OFF_THE_END = 1e6  # times the hair by which a parameter is kept off an end
 
 
@@ -54,7 +55,7 @@ def constrained_maximum(
     starts = [
         (owner, k, root)
         for owner, value in enumerate(values[:, 0])
-        for k in first.used
+        for k in first.used[: _MOST_SCANNED if first.formula or len(first.used) == 1 else 0]
         for root in solutions(maximum, first, k, value)
     ]
     owners, places, roots = np.reshape(starts, (-1, 3)).T
@@ -130,10 +131,12 @@ def _misses(estimands: Sequence[Estimand], values: Array, points: Array) -> list
     found = []
     for estimand, v in zip(estimands, values.T, strict=True):
         above, below = (
-            part(points) for part in estimand.parts or (estimand.at, lambda _: (1, 0, 0))
+            part(points, 2) for part in estimand.parts or (estimand.at, lambda *_: (1, 0, 0))
         )
-        found.append([(a.T - v * np.transpose(b)).T for a, b in zip(above, below, strict=True)])
-    return [np.stack(part, axis=1) for part in zip(*found, strict=True)]
+        found.append(
+            [(np.transpose(a) - v * np.transpose(b)).T for a, b in zip(above, below, strict=True)]
+        )
+    return [np.stack(np.broadcast_arrays(*part), axis=1) for part in zip(*found, strict=True)]
 
 
 def _tethered(
@@ -151,7 +154,7 @@ def _tethered(
             multiplier[rows] + stiffness[rows] * miss,
             stiffness[rows, :, None] * gradient,
         )
-        curvature = gradient.mT @ spring + np.einsum("bm,bmjk->bjk", pull, hessian)
+        curvature = gradient.mT @ spring + (pull[:, :, None, None] * hessian).sum(axis=1)
         cost = np.vecdot(multiplier[rows] + pull, miss) / 2
         return cost, np.einsum("bm,bmj->bj", pull, gradient), curvature
 
@@ -186,7 +189,7 @@ def score_statistic(maximum: Maximum, null: Climbs, held: Sequence[int], rows: A
         theta, fixed = likelihood.box[rows].clip(null.theta), null.edge
         fixed[:, [*held, *likelihood.model.irregularities.bent]] = False
         _, score, hessian = unpack(likelihood.derivatives(theta, rows))
-        expected = likelihood.sample.censored is None
+        expected = likelihood.sample.complete
         information = likelihood.information(theta, rows) if expected else -hessian
         score = np.where(fixed, 0, score)
         found[possible] = np.einsum("bj,bjk,bk->b", score, invert(information, fixed), score)

@@ -46,7 +46,7 @@ def confidence_set(maximum: Maximum, estimand: Estimand, method: str, cut: float
         return _merged([piece for ends in stretches for piece in image(maximum, estimand, *ends)])
     gap = estimand.axis in model.irregularities.integers  # neighbours leave no gap
     pieces = _merged(_pieces(maximum, estimand, method, cut)[0].tolist(), gap)
-    if estimand.axis is None:
+    if estimand.axis is None and estimand.formula:
         for value in _outlying(maximum, estimand, cut, pieces):
             seed, rows = np.array([value]), np.zeros(1, int)
             new = not any(low <= value <= high for low, high in pieces)
@@ -89,7 +89,7 @@ def _outlying(maximum: Maximum, estimand: Estimand, cut: float, pieces: Pieces) 
     top, used = maximum.top, list(estimand.used)
     steps = np.nan_to_num(top.cov[0, used] / top.se[0, used, None]) * np.sqrt(cut / 2)
     rim = move(top.theta, np.r_[steps, -steps], *nearness(top.theta, maximum.likelihood.box.soft))
-    values = estimand.at(rim[maximum.likelihood.value(rim) > -np.inf])[0]
+    values = estimand.at(rim[maximum.likelihood.value(rim) > -np.inf], 0)[0]
     far = _REMOTE * spread(maximum, estimand)
     beyond = [-np.sign(end) * far for end in (pieces[0][0], pieces[-1][1]) if np.isinf(end)]
     return [*values[np.isfinite(values)], *beyond]
@@ -162,7 +162,7 @@ def _extremes(maximum: Maximum, estimand: Estimand, cut: float) -> Array:
     rows, peak, cov = likelihood.box.rows.repeat(2), top.theta.repeat(2, 0), top.cov.repeat(2, 0)
     box = likelihood.box if len(top) == 1 else likelihood.box[rows]
     sign, target = np.arange(len(rows)) % 2 * 2 - 1.0, top.loglik[rows] - cut / 2
-    estimate, gradient, _ = estimand.at(peak)
+    estimate, gradient = estimand.at(peak)
     along, at_first = np.vecdot(cov, gradient[:, None]), nearness(peak, box.soft)
     step = along * (sign * np.sqrt(cut / np.vecdot(along, gradient)))[:, None]
     theta, small, turns = move(peak, step, *at_first), _EXACT[0] * (estimand.axis is None), 0

@@ -108,8 +108,10 @@ class Maximum:
 
     @cached_property
     def cov(self) -> Array:
-        """The inverse of the observed information."""
-        return self.covariance("observed")
+        """The inverse of the observed information, or with weights or clusters the sandwich."""
+        return self.covariance(
+            "observed" if self.likelihood.sample.clusters is None else "sandwich"
+        )
 
     @cached_property
     def se(self) -> Array:
@@ -130,18 +132,39 @@ class Maximum:
             fixed = top.edge & ~kinked | np.isin(places, irregular.jumps)
             expected |= found & kinked.any(axis=1)
         if expected.any():
-            censored = likelihood.sample.censored is not None
+            censored = not likelihood.sample.complete
             information = likelihood.score_products if censored else likelihood.information
             matrices = information(box.clip(top.theta)[expected], box.rows[expected])
             cov = cov.copy()
             cov[expected] = likelihood.on_axes(invert(matrices, fixed[expected]))
         if kind == "sandwich":
-            filling = likelihood.score_products(top.theta, box.rows)
+            filling = self._filling()
             filling[fixed[:, None] | fixed[:, :, None]] = 0
             bread = cov @ likelihood.from_axes.T
             cov = bread @ filling @ bread.mT
         missing = fixed | ~found[:, None] | (bool(irregular.integers) and self.swayed)
+        missing[:, list(likelihood.fixed)] = False  # they are known exactly
         return np.where(missing[:, None] | missing[:, :, None], np.nan, cov)
+
+    def require_likelihood(self, what: str) -> None:
+        """Refuse what needs the heights of a true likelihood, if this is only a working one."""
+        if self.likelihood.sample.clusters is not None:
+            raise ValueError(
+                f"{what} needs a true likelihood. With weights or clusters, the sum that is "
+                "maximised is not one, and its differences are not χ². Use Wald's method, which "
+                "rests on the sandwich."
+            )
+
+    def _filling(self) -> Array:
+        """The variance of the total score, from independent rows, or from G clusters of them."""
+        likelihood, sample = self.likelihood, self.likelihood.sample
+        if sample.clusters is None:
+            return likelihood.score_products(self.top.theta, likelihood.box.rows)
+        weights = 1 if sample.weights is None else sample.weights
+        totals = np.array(
+            [np.bincount(sample.clusters, weights * s) for s in likelihood.scores(self.top.theta)]
+        )
+        return (totals @ totals.T * totals.shape[1] / (totals.shape[1] - 1))[None]
 
     @cached_property
     def swayed(self) -> Array:

@@ -1,13 +1,14 @@
 """How a null hypothesis lies in the parameter space, which decides its statistic's distribution."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
 from ...formula.stable import Array
 from ...model.data import named
-from ...model.sample import Sample
+from ...model.linear import row_values
 from ..compile.estimand import Estimand
 from ..compile.likelihood import Likelihood
 from ..compile.matrices import TINY, principal
@@ -46,6 +47,20 @@ class Null:
     cramped: bool = False
 
 
+def plainly_regular(maximum: Maximum, null: Mapping[Estimand, float]) -> bool:
+    """Whether a null is about a regular regression, with each value inside its range."""
+    irregular, top = maximum.likelihood.model.irregularities, maximum.top
+    inside = all(
+        e.ends[0] < v < e.ends[1] and (e.axis is not None or not e.formula) for e, v in null.items()
+    )
+    return (
+        inside
+        and irregular.concave
+        and not (irregular.walls or np.isnan(maximum.se).any())
+        and top.peak[0]
+    )
+
+
 def null_at(maximum: Maximum, estimands: Sequence[Estimand], null: Climbs) -> Null:
     """Look at the space around the best fit under a null hypothesis."""
     likelihood, model = maximum.likelihood, maximum.likelihood.model
@@ -57,7 +72,8 @@ def null_at(maximum: Maximum, estimands: Sequence[Estimand], null: Climbs) -> Nu
     if rough & used or not possible:
         return Null(rough=tuple(names[k] for k in sorted(rough & used)))
     theta, free = null.theta, sorted(set(range(len(names))) - {e.axis for e in estimands})
-    if vanishing := _vanishing(maximum, theta, free):
+    plain = irregular.concave and len(model.linear) == 1  # then every coefficient has its effect
+    if vanishing := _vanishing(maximum, theta, [k for k in free if k in model.direct or not plain]):
         return Null(vanishing=tuple(names[k] for k in vanishing))
     normals = _edges(likelihood, theta, unit)
     slopes = np.array([estimand.at(theta)[1][0] * unit[0] for estimand in estimands])
@@ -81,7 +97,7 @@ def row_at(likelihood: Likelihood, theta: Array) -> dict[str, Array]:
     """Values of all the names: a point, and the row of the data with the middle response."""
     sample, model = likelihood.sample, likelihood.model
     middle = np.argpartition(sample.x, sample.n // 2)[sample.n // 2]
-    return {**model.known, **sample.part([middle]).columns, **named(model, theta)}
+    return row_values(model, sample.part([middle]), theta)
 
 
 def _rank(vectors: Array) -> int:
@@ -107,7 +123,7 @@ def _edges(likelihood: Likelihood, theta: Array, unit: Array) -> Array:
     """The direction across each end or constraint that a point is on, in the parameters' units."""
     irregular, box, axes = likelihood.model.irregularities, likelihood.box, np.eye(theta.shape[1])
     on = np.abs(theta - box.ends[0]).min(axis=0) < _ON * unit[0]
-    on[list(irregular.jumpy)] = False
+    on[[*irregular.jumpy, *likelihood.fixed]] = False
     points = theta + np.r_[0 * unit, _ON * unit * axes]
     slack = likelihood.slack(points, np.zeros(len(points), int))
     slopes = (slack[1:] - slack[0]).T / _ON
@@ -123,6 +139,8 @@ def _singular(likelihood: Likelihood, null: Climbs, used: list[int]) -> bool:
     kept = ~null.edge[0] & bool(null.peak[0])
     kept[used] = True
     likelihood = likelihood.holding(used)
+    if likelihood.own:  # only its curvature is known, which need not be positive under the null
+        return False
     for information in likelihood.score_products, likelihood.information:  # the first is quicker
         matrix = information(null.theta)[0][np.ix_(kept, kept)]
         if principal(matrix[None])[0][0, 0] > _DEGENERATE:
@@ -136,6 +154,8 @@ def nesting(small: Maximum, big: Maximum) -> Null | None:
     Names are no guide, since a rate may be a scale elsewhere. So we take one of the small model's
     distributions as a sample, fit the big model to it, and see whether the two become the same.
     """
+    if _drops_columns(small.likelihood, big.likelihood):
+        return Null()
     likelihood, target = _as_sample(small, big)
     model, box, sample = likelihood.model, likelihood.box, likelihood.sample
     estimates = named(small.likelihood.model, small.top.theta[0])
@@ -143,7 +163,7 @@ def nesting(small: Maximum, big: Maximum) -> Null | None:
     for start in np.array([big.top.start[0], shared, big.top.theta[0]])[:, None]:
         found = ascend(likelihood, start, box, steps=_STRIDE)
         for _ in range(_STAGES):
-            logpdf = model.at(sample.columns | named(model, found.theta[0])).logpdf(sample.x)
+            logpdf = model.inner.at(row_values(model, sample, found.theta[0])).logpdf(sample.x)
             if np.average(np.square(logpdf - target), weights=sample.weights) < _ALIKE:
                 return _placed(likelihood, found)
             before, found = found, ascend(likelihood, found.theta, box, steps=_STRIDE)
@@ -152,29 +172,45 @@ def nesting(small: Maximum, big: Maximum) -> Null | None:
     return None
 
 
+def _drops_columns(small: Likelihood, big: Likelihood) -> bool:
+    """Whether one regular regression is plainly another with some of its columns left out."""
+    if small.model.inner != big.model.inner or not big.model.irregularities.concave:
+        return False
+    ours, theirs = (
+        dict(zip(a.model.params, chain(*a.sample.designs), strict=False)) for a in (small, big)
+    )
+    same = [(column, theirs.get(name)) for name, column in ours.items()]
+    same += zip(small.sample.offsets, big.sample.offsets, strict=False)
+    return not (small.fixed or big.fixed) and all(np.array_equal(*pair) for pair in same)
+
+
 def _as_sample(small: Maximum, big: Maximum) -> tuple[Likelihood, Array]:
     """The big model's likelihood for a distribution of the small one, and the small log-density.
 
     It is one beside the fitted distribution, which might lie in the big model by chance.
     """
-    inner, model, box = small.likelihood.model, big.likelihood.model, small.likelihood.box
-    columns, n = (
-        small.likelihood.sample.columns | big.likelihood.sample.columns,
-        big.likelihood.sample.n,
+    model, box, sample = small.likelihood.model, small.likelihood.box, big.likelihood.sample
+    columns = [
+        column
+        for a in (small.likelihood.sample, sample)
+        for column in chain(list(a.columns.values())[1:], *a.designs)
+    ]
+    extremes = [pick(column) for column in columns for pick in (np.argmin, np.argmax)]
+    rows = np.unique(
+        np.r_[
+            np.linspace(0, sample.n - 1, _ROWS + len(columns) if columns else 1), extremes
+        ].astype(int)
     )
-    covariates = {name: columns[name] for name in (*inner.covariates, *model.covariates)}
-    extremes = [pick(column) for column in covariates.values() for pick in (np.argmin, np.argmax)]
-    rows = np.unique(np.r_[np.linspace(0, n - 1, _ROWS), extremes].astype(int))
     shift = small.top.cov.sum(axis=2) / np.sqrt(np.abs(small.top.cov.sum()) + TINY) / 2
     beside = box.clip(move(small.top.theta, shift, *nearness(small.top.theta, box.soft)))
     theta = beside if small.likelihood.value(beside) > small.top.loglik - 1 else small.top.theta
     theta = np.where(small.top.edge, small.top.theta, theta)
-    found = inner.at({name: a[rows] for name, a in covariates.items()} | named(inner, theta[0]))
-    live = found.rule.share > _WEIGHTLESS
-    nodes = {name: np.broadcast_to(a, live.shape)[live] for name, a in found.nodes.items()}
-    x, weights = nodes[inner.variable], found.rule.share[live] * _TOTAL / found.size
-    own = {model.variable: x} | {name: nodes[name] for name in model.covariates}
-    return Likelihood(model, Sample(model.variable, own, None, weights)), inner.at(nodes).logpdf(x)
+    found = model.inner.at(row_values(model, small.likelihood.sample.part(rows), theta[0]))
+    panel, _ = live = np.nonzero(found.rule.share > _WEIGHTLESS)
+    x, weights = found.rule.x[live], found.rule.share[live] * _TOTAL / found.size
+    target = model.inner.at(found.nodes).logpdf(found.rule.x)[live]
+    sample = replace(sample.part(rows[found.rule.owner[panel]]).responding(x), weights=weights)
+    return replace(big.likelihood, sample=sample), target
 
 
 def _placed(likelihood: Likelihood, found: Climbs) -> Null:
@@ -187,6 +223,6 @@ def _placed(likelihood: Likelihood, found: Climbs) -> Null:
     growing = np.abs(last.theta[0]) > _STEADY * np.abs(found.theta[0]) + 1
     ends = (gap < before / _STEADY) | (gap < 10 * SLIGHT * last.se[0]) & last.peak[0] | (gap == 0)
     ends |= growing & ~last.peak[0]
-    ends[list(model.irregularities.bent)] = False
+    ends[[*model.irregularities.bent, *likelihood.fixed]] = False
     regular = last.peak[0] or likelihood.basis is not None and not model.irregularities.mixture
     return Null(edges=min(int(ends.sum()), 1 + int(last.peak[0])), singular=not regular)

@@ -1,6 +1,7 @@
 """Follows a formula along one parameter: where it takes a value, and how far it reaches."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -21,19 +22,21 @@ _MOST_ROOTS = 8  # the nearest to the estimate
 
 def spread(maximum: Maximum, estimand: Estimand) -> float:
     """Roughly how far a formula can move."""
-    theta, steps = maximum.top.theta, np.diag(maximum.units[0])[list(estimand.used)]
-    values = estimand.at(maximum.likelihood.box.clip(np.r_[theta, theta + steps, theta - steps]))[0]
+    theta, steps = maximum.top.theta, np.diag(maximum.units[0])[list(estimand.used)[:_MOST_ROOTS]]
+    values = estimand.at(
+        maximum.likelihood.box.clip(np.r_[theta, theta + steps, theta - steps]), 0
+    )[0]
     changes = np.abs(values[1:] - values[0])
     changes = changes[(changes > 0) & (changes < np.inf)]
     return float(np.median(changes)) if len(changes) else 1.0
 
 
-def _along(maximum: Maximum, estimand: Estimand, k: int) -> Callable[[Array], Array]:
-    def values(grid: Array) -> Array:
+def _along(maximum: Maximum, estimand: Estimand, k: int) -> Callable[..., Array]:
+    def values(grid: Array, sign: int = 1) -> Array:
         """The formula, with the other parameters at their estimates."""
         points = maximum.top.theta.repeat(grid.size, axis=0)
         points[:, k] = grid.ravel()
-        return estimand.at(points)[0].reshape(grid.shape)
+        return sign * estimand.at(points, 0)[0].reshape(grid.shape)
 
     return values
 
@@ -106,7 +109,7 @@ def image(
     huge = _POLE * (spread(maximum, estimand) + np.abs(values(maximum.top.theta[:, k]))[0])
     for sign in (1, -1):
         place = np.nan_to_num(sign * values(grid), nan=np.inf).argmin(keepdims=True)
-        at = grid[place] if whole else _lowest(lambda t, s=sign: s * values(t), grid, place)
+        at = grid[place] if whole else _lowest(partial(values, sign=sign), grid, place)
         if abs(extreme := values(at)[0]) > huge and sign * extreme < 0:
             extreme = -sign * np.inf
             poles += [at[0]] * bool(

@@ -6,6 +6,7 @@ import numpy as np
 
 from ...formula.stable import Array
 from ...model.data import named
+from ...model.linear import row_values
 from ...model.sample import Sample
 from ..compile.bounds import OPEN, SOFT, Box
 from ..compile.likelihood import Likelihood
@@ -45,7 +46,9 @@ def _attempt(likelihood: Likelihood, starts: int, thorough: bool, tolerance: flo
     box, size, kernel = likelihood.box, likelihood.size, likelihood.kernel
     rows = max(96, 25 * box.ends.shape[2]) * (4 if thorough else 1) + 300 * bool(kernel.predictors)
     steps = 100 if thorough else 60
-    if size > 3 * rows and likelihood.sample.weights is None:
+    if min(size, likelihood.sample.n) > 3 * rows and (
+        likelihood.sample.weights is None or likelihood.model.linear
+    ):
         some = _subsample(likelihood, rows if size < 400 * rows else size // 32)
         coarse = _attempt(some, starts, thorough, 0.05 if thorough else ROUGH)
         if coarse.best().peak[0]:
@@ -55,7 +58,7 @@ def _attempt(likelihood: Likelihood, starts: int, thorough: bool, tolerance: flo
             if climbs.peak.any():
                 doubts, coarse.loglik[:] = ~coarse.peak, -np.inf
                 return climbs + coarse[doubts] if doubts.any() else climbs
-        starts = int(np.clip(_BUDGET // 10 // size, 2, starts))
+        starts = min(max(_BUDGET // 10 // size, 2), starts)
     if likelihood.model.irregularities.breaks:  # a scan tries every kink from each start
         starts = 2 + starts // 16
     theta, heights = guess(likelihood, box, starts, 48 if thorough else 24, thorough)
@@ -73,6 +76,8 @@ def _best_first(
     """Climb from the best start, and from the others only if they might lead elsewhere."""
     box = likelihood.box
     run = ascend(likelihood, theta[first, None], box, tolerance, steps)
+    if len(theta) == 1:
+        return run
     # A start from which the straight road to this peak is all uphill shows no sign of another.
     low = box.soft[:, 0]
     roads = low + (run.theta - low) * ((theta - low) / (run.theta - low)) ** _ROAD  # in log θ
@@ -134,7 +139,17 @@ def search(likelihood: Likelihood, start: dict[str, float] | None = None) -> Cli
     kernel, direct, n = likelihood.kernel, len(likelihood.kernel.direct), likelihood.sample.n
     irregular = likelihood.model.irregularities
     tolerance = float(np.interp(likelihood.size, *_TOLERANCES))
-    if irregular.mixture or direct >= (3 if kernel.nonlinear else 4):
+    if likelihood.own and start:  # a function of the user's is too slow for more
+        theta = guess(likelihood, likelihood.box, 1, 1)[0][0]
+        theta = np.array([list((named(likelihood.model, theta) | start).values())])
+        return search_each(likelihood, likelihood.box, theta)
+    if irregular.concave:
+        climbs = _attempt(likelihood, 1, False, tolerance)
+        if not climbs.peak.any():
+            climbs += _attempt(likelihood, _FEW, False, tolerance)
+    elif likelihood.own:
+        climbs = _attempt(likelihood, _FEW, False, tolerance)
+    elif irregular.mixture or direct >= (3 if kernel.nonlinear else 4):
         climbs = _attempt(likelihood, 96, True, tolerance)
     else:
         few = n <= _TINY_SAMPLE and not kernel.reduced or kernel.nonlinear
@@ -188,7 +203,7 @@ def _pass_over_needles(likelihood: Likelihood, climbs: Climbs) -> None:
         return
     shifts = np.array([[0], [-0.05], [0.05]]) * np.subtract(*np.quantile(x, [0.75, 0.25]))
     for theta, loglik in zip(found.theta, found.loglik, strict=True):
-        distribution = model.at(likelihood.sample.columns | named(model, theta))
+        distribution = model.inner.at(row_values(model, likelihood.sample, theta))
         here, left, right = distribution.logpdf(x + shifts)
         if loglik < found.loglik[0] - _NEEDLE[1]:
             return

@@ -148,7 +148,7 @@ def guess(
         points = np.where(wanted & box.contains(shaken), shaken, points)
     owners = np.arange(len(box)).repeat(starts * trials)
     loglik = likelihood.value(points, box.rows[owners])
-    if (lost := loglik.reshape(len(box), -1).max(axis=1) == -np.inf).any():
+    if model.examples and (lost := loglik.reshape(len(box), -1).max(axis=1) == -np.inf).any():
         lost = lost[owners]
         points[lost] = box[owners[lost]].clip(np.resize(_examples(some), (lost.sum(), p)))
         loglik[lost] = likelihood.value(points[lost], box.rows[owners[lost]])

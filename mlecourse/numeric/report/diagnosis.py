@@ -37,7 +37,12 @@ def check_possible(likelihood: Likelihood) -> None:
         )
     support = model.support
     for end, closed in (support.low, support.closed_low), (support.high, support.closed_high):
-        if closed and end.is_Rational and not support.integer and (x == float(end)).any():
+        if (
+            closed
+            and end.is_Rational
+            and not (support.integer or likelihood.own)
+            and (x == float(end)).any()
+        ):
             _check_finite(likelihood, int(np.argmax(x == float(end))))
     if likelihood.basis is not None:
         _check_rank(likelihood)
@@ -59,7 +64,10 @@ def _check_rank(likelihood: Likelihood) -> None:
     model, x = likelihood.model, likelihood.sample.x
     kernel, names = likelihood.kernel, list(model.params)
     uses = [k for terms in kernel.predictors for k, _ in terms] + kernel.direct
-    uses += [k for k, symbol in enumerate(model.theta) if symbol in model.support.free_symbols]
+    uses += [
+        *likelihood.fixed,
+        *(k for k in model.direct if model.theta[k] in model.support.free_symbols),
+    ]
     for terms, r in zip(kernel.predictors, likelihood.triangles(), strict=True):
         _, sizes, axes = np.linalg.svd(r / (np.linalg.norm(r, axis=0) + TINY))
         tied = [
@@ -68,7 +76,14 @@ def _check_rank(likelihood: Likelihood) -> None:
         ]
         if not tied or any(uses.count(k) > 1 for k, _ in tied):  # another use may identify it
             continue
-        columns = ["the constant" if column.is_number else plain(column) for _, column in tied]
+        columns = [
+            "the constant"
+            if column.is_number
+            else str(column)
+            if column.is_Symbol
+            else plain(column)
+            for _, column in tied
+        ]
         if len(x) < len(terms):
             cause = f"there are more coefficients than rows ({len(x)}). Use fewer columns."
         elif len(tied) == 1:
@@ -95,7 +110,7 @@ def _explain(likelihood: Likelihood, top: Climbs, climbs: Climbs) -> None:
     model, verdict = likelihood.model, top.verdict[0]
     if verdict == INVALID:
         raise _impossible(likelihood, climbs)
-    if verdict != SPIKE and (tied := _ridge(likelihood, climbs)):
+    if verdict != SPIKE and not likelihood.own and (tied := _ridge(likelihood, climbs)):
         raise NoUniqueMLE(
             f"the model does not identify {listed(tied)}: different values give exactly the same "
             "distribution for these rows, so the likelihood has a level ridge and no single peak. "
@@ -113,9 +128,7 @@ def _explain(likelihood: Likelihood, top: Climbs, climbs: Climbs) -> None:
             "The search cannot tell whether there is a maximum. The likelihood was still rising "
             f"steeply near {at}, where rounding error takes over. Are the data almost all equal?"
         )
-    spreads = (
-        len(model.params) > 1 and not model.support.integer and likelihood.sample.censored is None
-    )
+    spreads = len(model.params) > 1 and not model.support.integer and likelihood.sample.complete
     if spreads and np.ptp(likelihood.sample.x) == 0:
         raise NoMLE(
             f"the likelihood grows without bound as {listed(model.params)} pile the density on "
@@ -180,6 +193,8 @@ def _out_of_digits(likelihood: Likelihood, top: Climbs, drifts: dict[int, float]
 
 
 def _impossible(likelihood: Likelihood, climbs: Climbs) -> ValueError:
+    if likelihood.own:
+        return ValueError("The log-likelihood is not a finite number at any point that was tried.")
     model, x, look = likelihood.model, likelihood.sample.x, ""
     for row in (x.argmin(), x.argmax()):
         if likelihood.part([row]).value(climbs.start, edges=True).max() == -np.inf:
@@ -193,13 +208,15 @@ def _impossible(likelihood: Likelihood, climbs: Climbs) -> ValueError:
 def _ridge(likelihood: Likelihood, climbs: Climbs) -> list[str]:
     """The parameters on a ridge, which shows as singular information at every ordinary point."""
     model, loads = likelihood.model, np.zeros(climbs.start.shape[1])
-    uncensored = Likelihood(model, replace(likelihood.sample, censored=None))
+    uncensored = replace(likelihood, sample=likelihood.sample.responding(likelihood.sample.x))
     points = list(climbs.start[climbs.verdict != INVALID][:4, None])
-    if not model.covariates:
+    if not model.conditional:
         points.append(np.array([[model.examples[0][name] for name in model.params]], dtype=float))
     for point in [] if likelihood.model.irregularities.jumps else points:
-        large = model.covariates and likelihood.sample.n > _MANY_ROWS
+        large = model.conditional and likelihood.sample.n > _MANY_ROWS
         information = (uncensored.score_products if large else uncensored.information)(point)[0]
+        held = np.isin(range(len(loads)), list(likelihood.fixed))
+        information = np.where(held | held[:, None], np.eye(len(loads)), information)
         size = np.sqrt(information.diagonal())
         if np.isfinite(information).all() and size.all():
             values, axes = np.linalg.eigh(information / size / size[:, None])
@@ -227,7 +244,11 @@ def _goals(names: list[str], drifts: dict[int, float]) -> str:
 def _rising(likelihood: Likelihood, top: Climbs, drifts: dict[int, float], cause: str) -> str:
     model, x = likelihood.model, likelihood.sample.x
     goals = _goals(list(model.params), drifts)
-    constant = np.ptp(x) == 0 and top.loglik[0] / len(x) + np.log(abs(x[0])) > _PILED_UP
+    constant = (
+        not likelihood.own
+        and np.ptp(x) == 0
+        and top.loglik[0] / len(x) + np.log(abs(x[0])) > _PILED_UP
+    )
     if not model.support.integer and (top.verdict[0] == SPIKE or constant):
         spike = ": the density piles up on some of the observations in an ever taller spike"
         return f"the likelihood grows without bound as {goals}{cause or spike}."
@@ -256,16 +277,26 @@ def _cause(likelihood: Likelihood, top: Climbs, drifts: dict[int, float]) -> str
     """What in the data is to blame, after a colon, or nothing if it is not plain to see."""
     model, x, censored = likelihood.model, likelihood.sample.x, likelihood.sample.censored
     name, n = model.variable, len(x)
-    if censored is not None and censored.all():
+    if likelihood.own:
+        return ""
+    if (
+        censored is not None
+        and censored.all()
+        and np.isinf(likelihood.sample.bounds).all(axis=1).any()
+    ):
         return f": all {n} values are censored, so no event was seen"
     if n == 1:
         return f": the only value of {name} is {x[0]:g}"
     if np.ptp(x) == 0:
         return f": all {n} values of {name} are {x[0]:g}"
     spike = top.verdict[0] == SPIKE
-    if model.covariates and spike and not (model.moving or likelihood.model.irregularities.mixture):
+    if (
+        model.conditional
+        and spike
+        and not (model.moving or likelihood.model.irregularities.mixture)
+    ):
         return f": the model fits {name} exactly, which leaves no scatter to measure"
-    if model.covariates and (model.support.integer or censored is not None):
+    if model.conditional and (model.support.integer or censored is not None):
         return _separation(likelihood, top, drifts)
     if not (model.support.integer and np.isinf(list(drifts.values())).any()):
         return ""
@@ -282,13 +313,20 @@ def _cause(likelihood: Likelihood, top: Climbs, drifts: dict[int, float]) -> str
 def _separation(likelihood: Likelihood, top: Climbs, drifts: dict[int, float]) -> str:
     """Rows whose probability has reached 1, and the columns that single them out."""
     model, n = likelihood.model, likelihood.sample.n
-    rows = [np.ravel(term.each(top.theta)[0]) for term in likelihood.terms]
+    rows = [np.ravel(term.each(top.theta)[0]) for term in likelihood.terms if term.sign > 0]
     certain = int(np.sum(np.abs(np.concatenate(rows)) < SAME))
     terms = [term for predictor in likelihood.kernel.predictors for term in predictor]
-    columns = [plain(column) for k, column in terms if k in drifts and not column.is_number]
+    columns = [
+        str(column) if column.is_Symbol else plain(column)
+        for k, column in terms
+        if k in drifts and not column.is_number
+    ]
     if not certain:
         return ""
-    by, kind = listed(columns or model.covariates), "complete" if certain == n else "quasi-complete"
+    by, kind = (
+        listed(columns or model.covariates or ["the intercept"]),
+        "complete" if certain == n else "quasi-complete",
+    )
     outcome = model.variable if likelihood.sample.censored is None else "censoring"
     return (
         f": {outcome} is predicted perfectly by {by} in {certain} of the {n} rows ({kind} "

@@ -3,7 +3,7 @@
 import html
 import math
 import textwrap
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -25,11 +25,11 @@ def number(value: float, unit: float = math.nan, digits: int = 6) -> str:
     return f"{value + 0.0:.{digits}g}"
 
 
-def frame(rows: Mapping, columns: list[str]) -> "DataFrame":
+def frame(rows: Sequence, columns: list[str], labels: Iterable | None = None) -> "DataFrame":
     """Labelled rows as a DataFrame. pandas is slow to import, so that waits until now."""
     from pandas import DataFrame
 
-    return DataFrame.from_dict(dict(rows), "index", columns=columns)
+    return DataFrame(rows, labels, columns)
 
 
 @dataclass(frozen=True)

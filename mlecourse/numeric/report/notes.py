@@ -15,6 +15,7 @@ from ..optimise.nulls import row_at
 from ..optimise.verdict import SPIKE
 
 METHODS = {"lr": "Likelihood ratio", "wald": "Wald", "score": "Score"}
+_FEW_CLUSTERS = 30  # below which the sandwich is known to be optimistic
 _COLLAPSED = 1e-20, 1e-30  # scales at which a spike on one value outweighs all the others
 _AT_THE_WALL, _ANY_HEIGHT = 1e-200, 100  # a value's distance from a threshold, and what it gains
 
@@ -54,7 +55,7 @@ def _on_estimates(maximum: Maximum) -> Iterator[str]:
             )
         elif np.isnan(half):
             yield "The maximum is not unique: some values next to these are just as likely."
-        if not top.edge[0, k] and not np.isnan(se[k]) or not top.peak[0]:
+        if k in likelihood.fixed or not top.edge[0, k] and not np.isnan(se[k]) or not top.peak[0]:
             continue
         if not top.edge[0, k] and model.irregularities.integers:
             yield (
@@ -72,11 +73,7 @@ def _on_estimates(maximum: Maximum) -> Iterator[str]:
         else:
             yield f"{at} is on the edge of the values that keep the density valid. {nominal}"
     if kinked:
-        source = (
-            "expected information"
-            if likelihood.sample.censored is None
-            else "variance of the score"
-        )
+        source = "expected information" if likelihood.sample.complete else "variance of the score"
         yield (
             f"The log-likelihood has a kink in {listed(kinked)}, and no second derivative there. "
             f"The standard errors come from the {source}."
@@ -86,6 +83,12 @@ def _on_estimates(maximum: Maximum) -> Iterator[str]:
 def _on_the_peak(maximum: Maximum) -> Iterator[str]:
     likelihood, top, others = maximum.likelihood, maximum.top, maximum.others
     model, irregular, theta = likelihood.model, likelihood.model.irregularities, top.theta[0]
+    if (clusters := likelihood.sample.clusters) is not None:
+        groups = clusters.max() + 1
+        units = "weighted rows" if groups == len(clusters) else "clusters"
+        yield f"Standard errors are from the sandwich, for {groups:,} {units}."
+        if groups < _FEW_CLUSTERS:
+            yield f"With so few {units}, these errors tend to be too small."
     if not top.peak[0]:
         yield "The peak has no curvature in one direction, so there are no standard errors."
     if model.moving and not irregular.jumpy and irregular.abrupt(row_at(likelihood, theta)):
@@ -117,7 +120,7 @@ def _spikes_at_wall(likelihood: Likelihood) -> bool:
     """Whether a threshold beside an observation can give it any height, at little cost."""
     model = likelihood.model
     for wall in model.irregularities.walls:
-        if wall.steep and wall.line and not model.covariates:
+        if wall.steep and wall.line and not model.conditional:
             at = model.cloud | {model.theta[wall.line.k].name: 0}
             heights = model.at(at).logpdf(-wall.side * np.array([[_AT_THE_WALL], [1]]))
             if np.any(heights.sum(axis=0) > _ANY_HEIGHT):
@@ -127,7 +130,7 @@ def _spikes_at_wall(likelihood: Likelihood) -> bool:
 
 def _spikes(likelihood: Likelihood, theta: Array) -> bool:
     """Whether shrinking one parameter, with another on an observation, raises it without bound."""
-    low, x = likelihood.box.low[0], likelihood.sample.x
+    low, x = np.where(likelihood.box.free, likelihood.box.low, np.nan)[0], likelihood.sample.x
     pairs = [(j, k) for j, k in product(np.flatnonzero(low == 0), range(len(theta))) if j != k]
     if not pairs or likelihood.model.support.integer:
         return False

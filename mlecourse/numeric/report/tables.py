@@ -10,6 +10,7 @@ from .display import Interval, Table, number
 
 # Profiles cost several fits each, and with this many terms Wald's intervals agree with them.
 _LARGE = 500_000
+_WIDE = 3  # parameters, past which each fit costs more as well
 _SHOWN = 13  # points of a profile
 
 
@@ -21,19 +22,27 @@ def fit_table(
 ) -> Table:
     """Each estimate with its standard error and interval, and then the facts and notes."""
     likelihood, sample, rows = maximum.likelihood, maximum.likelihood.sample, []
-    wald = likelihood.size * maximum.se.size > _LARGE and not maximum.top.edge.any()
-    notes = list(notes)
+    p = maximum.se.size
+    wald = likelihood.size * p * max(1, p / _WIDE) > _LARGE and not np.isnan(maximum.se).any()
+    wald, notes = wald or sample.clusters is not None, list(notes)
     for name, estimate, se in zip(
         likelihood.model.params, maximum.top.theta[0], maximum.se[0], strict=True
     ):
-        ends = interval(name, "wald" if wald else "profile")
+        if list(likelihood.model.params).index(name) in likelihood.fixed:
+            rows.append([name, number(estimate), "fixed", "", ""])
+            continue
+        ends = interval(
+            name, "profile" if not wald else "wald" if sample.clusters is None else None
+        )
         unit = se if se > 0 else (ends[1] - ends[0]) / 4
         rows.append(
             [name, number(estimate, unit), number(se), *(number(end, unit) for end in ends)]
         )
         notes += [f"For {name}, the interval holds {ends.parts}."] * (len(ends.pieces) > 1)
-    censored = "" if sample.censored is None else f" ({sample.censored.sum():,} censored)"
-    title = f"Maximum likelihood fit, n = {sample.n:,}{censored}"
+    censored = ""
+    if sample.censored is not None:
+        censored = f" ({sample.part(sample.censored).size:,} censored)"
+    title = "Maximum likelihood fit" + f", n = {sample.size:,}{censored}" * (not sample.rowless)
     header = ["", "estimate", "std. error", f"95% {'Wald' if wald else 'profile'} from", "to"]
     footer = ", ".join(f"{label} {number(value, 1)}" for label, value in facts.items())
     return Table(title, header, rows, [footer, *(f"Note: {note}" for note in notes)])
