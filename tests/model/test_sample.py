@@ -62,7 +62,7 @@ def test_censoring_flags():
     assert mle.fit(models.exponential, table, "lost").estimates == {"lambda": 0.2}
     for flags, message in (
         ([1, 2, 1, 1], "True or False"),
-        ([1], "1 values"),
+        ([1], "censored has 1"),
         (table.lost[::-1], "order"),
     ):
         with pytest.raises(ValueError, match=message):
