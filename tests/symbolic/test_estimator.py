@@ -41,6 +41,10 @@ WORKED = [
     ("pareto", "n/sum(log(x/xmin))", "n*alpha/(n - 2)", "n^2*alpha^2/((n - 2)^2*(n - 3))"),
     ("geometric", "xmin", "1/(1 - (1 - p)^n)", "(1 - p)^n/(1 - (1 - p)^n)^2"),
     (SHIFTED, "xbar - xmin", "(n - 1)*b/n", "(n - 1)*b^2/n^2"),
+    (("1/(2*b)", {"b": "(0, oo)"}, "[-b, b]"), "max(abs(x))", "n*b/(n + 1)",
+     "n*b^2/((n + 1)^2*(n + 2))"),
+    ("normal", "mean(indicator(x > 1))", "normcdf(1/4)", "normcdf(1/4)*normcdf(-1/4)/n"),
+    ("bernoulli", "prod(x)", "p^n", "p^n*(1 - p^n)"),
 ]  # fmt: skip
 
 
@@ -185,3 +189,12 @@ def test_an_expectation_is_checked_in_every_group():
 def test_bad_input(arguments, message):
     with pytest.raises(ValueError, match=message):
         mle.estimator(M.normal, *arguments)
+
+
+def test_a_ratio_of_two_groups_means_has_an_f_distribution():
+    rates = {"a": "(0, oo)", "b": "(0, oo)"}
+    model = mle.Model("a*b^g*exp(-a*b^g*y)", rates, "(0, oo)", "y", {"g": "{0, 1}"})
+    found = mle.estimator(model, "sum((1 - g)*y)/sum(1 - g) * sum(g)/sum(g*y)", of="b")
+    g, law = np.repeat([0, 1], [3, 5]), stats.f(6, 10, scale=VALUES["b"])
+    assert number(found.expectation, 8, g=g) == pytest.approx(law.mean())
+    assert number(found.variance, 8, g=g) == pytest.approx(law.var())

@@ -114,3 +114,10 @@ def test_a_model_that_declares_n():
     assert found["share"] == pytest.approx(found["p"])
     lives = mle.Model("n*t*x^(n - 1)*exp(-t*x^n)", {"t": "(0, oo)"}, "(0, oo)", known={"n": 2})
     assert mle.derive(lives, censored=True).evaluate(DATA) == pytest.approx({"t": 4 / 104})
+
+
+def test_two_censored_groups():
+    rates = {"a": "(0, oo)", "r": "(0, oo)"}
+    model = mle.Model("a*r^g*exp(-a*r^g*x)", rates, "(0, oo)", covariates={"g": "{0, 1}"})
+    found = mle.derive(model, censored=True).evaluate({**DATA, "g": [0, 0, 0, 1, 1, 1]})
+    assert found == pytest.approx({"a": 2 / 8, "r": (2 / 14) / (2 / 8)})  # events over time at risk

@@ -91,3 +91,12 @@ def test_no_closed_form_still_shows_the_restricted_estimate():
 def test_bad_nulls(null, message):
     with pytest.raises(ValueError, match=message):
         mle.likelihood_ratio(M.normal, null)
+
+
+def test_two_rates_are_compared_by_one_groups_share():
+    rates, g = {"a": "(0, oo)", "b": "(0, oo)"}, np.array([0, 1, 1, 0, 1, 1])
+    model = mle.Model("a*b^g*exp(-a*b^g*x)", rates, "(0, oo)", covariates={"g": "{0, 1}"})
+    found = mle.likelihood_ratio(model, {"b": 1})
+    tops = [stats.expon.logpdf(x, scale=x.mean()).sum() for x in (X[g == 0], X[g == 1], X)]
+    assert value(found.statistic, g=g) == pytest.approx(2 * (tops[0] + tops[1] - tops[2]))
+    assert value(found.summary, g=g) == pytest.approx(X @ g / X.sum())

@@ -13,8 +13,9 @@ from ...formula.arrangement import factors_of
 from ...formula.evaluating import Values, compute
 from ...formula.notation import ONE, ZERO, n
 from ...formula.stable import Array
+from ...model.distribution import Distribution
 from ...model.model import Model
-from .integration import NoClosedForm, at_all_sizes, expected_value
+from .integration import NoClosedForm, at_all_sizes, cuts_in, expected_value
 from .simplifying import added, by_size, difference, expanded, factored, tidy
 from .spot_checks import AGREEMENT, ROUNDING, Trials, groups, trials
 from .statistics import Indicator, Parts, columns, derivative, domain, log_density, point, split
@@ -54,6 +55,7 @@ def binding(needs: Iterable[sp.Expr], model: Model) -> tuple[sp.Expr, ...]:
     )
 
 
+@lru_cache(maxsize=256)
 def is_binary(covariate: sp.Symbol, model: Model) -> bool:
     """Whether a covariate is only ever 0 or 1."""
     return bool(np.isin(trials(model)(covariate), (0, 1)).all())
@@ -69,20 +71,26 @@ class Expectations:
         self._scores = {theta: derivative(log_density(model), theta) for theta in regular}
         self.of = cache(self._checked)
         self._integral = cache(self._integrate)
-        self._rule = cache(lambda at: model.at(dict(at)).rule)
+        self._rule = cache(lambda at, ends: Distribution(model, dict(at), ends[:-1], ends[1:]).rule)
 
     def distributions(
-        self, needs: tuple[sp.Expr, ...], labels: Values
+        self, needs: tuple[sp.Expr, ...], labels: Values, term: sp.Expr
     ) -> Iterator[tuple[Values, Array]]:
-        """A few parameter values, well inside `needs`, with the nodes at each and their weights."""
-        model = self.model
+        """A few parameter values, well inside `needs`, with the nodes at each and their weights.
+
+        No panel of nodes straddles a step or a corner in the `term` that is to be integrated.
+        """
+        model, cuts = self.model, [] if self.model.support.integer else cuts_in(term, self.model.x)
         more = model.guesses(200, model.covariate_range)
         points = [{**at, "n": SIZE} for group in (model.examples, more) for at in group]
         # A rate such as λ is a need too, and it may be small all over its range.
         wanted = (needs, binding(needs, model)) if needs else (needs,)
         suited = (at for some in wanted for at in points if self._suits(at, some))
         for at in islice(suited, POINTS):
-            rule = self._rule(tuple((at := {**at, **labels}).items()))
+            at = {**at, **labels}
+            places = {float(Trials(model, at)(cut)) for cut in cuts}
+            inside = (place for place in places if model.support.contains(place, at))
+            rule = self._rule(tuple(at.items()), (-np.inf, *sorted(inside), np.inf))
             weight = np.exp(rule.log_mass)
             if abs(weight.sum() - 1) < MASS:
                 yield {**at, model.variable: rule.x[weight > 0]}, weight[weight > 0]
@@ -113,7 +121,7 @@ class Expectations:
 
     def _agrees(self, term: sp.Expr, found: Expected, labels: Values) -> bool:
         verdicts = []
-        for at, weight in self.distributions(found.needs, labels):
+        for at, weight in self.distributions(found.needs, labels, term):
             shares = weight * np.nan_to_num(Trials(self.model, at)(term), posinf=0, neginf=0)
             scale = np.abs(shares).sum()
             if np.abs(shares[weight < TAIL]).sum() <= AGREEMENT * scale:  # no tail was cut off

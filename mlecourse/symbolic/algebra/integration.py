@@ -75,7 +75,7 @@ def expected_value(term: sp.Expr, model: Model | Law, needs: Needs) -> sp.Expr:
         integrand = factored(integrand.replace(sp.exp, lambda z: sp.exp(expanded(z))))
     total = sp.Add(
         *(
-            (_series if support.integer else _integral)(t, x, low, high, needs)
+            (_summation if support.integer else _integral)(t, x, low, high, needs)
             for low, high, piece in _pieces(integrand, model)
             for t in _terms(piece)
             if t != 0
@@ -122,13 +122,19 @@ def _terms(expr: sp.Expr) -> tuple[sp.Expr, ...]:
     return terms_of(expanded(expr))
 
 
+def cuts_in(expr: sp.Expr, x: sp.Symbol) -> list[sp.Expr]:
+    """The values of x at which a |.|, a condition or a choice between two formulas may switch."""
+    lines = [a.args[0] for a in sp.ordered(expr.atoms(sp.Abs, sp.sign))]
+    lines += [c.args[0] - c.args[1] for c in sp.ordered(expr.atoms(Relational, sp.Max, sp.Min))]
+    return [cut for line in lines if line.has(x) for cut in roots(line, x)]
+
+
 def _pieces(integrand: sp.Expr, model: Model | Law) -> Iterator[tuple[sp.Expr, sp.Expr, sp.Expr]]:
     """The stretches of the support where no |.| or condition switches, and the formula on each."""
     x, at, support = model.x, model.examples[0], model.support
     bars = [a for a in sp.ordered(integrand.atoms(sp.Abs, sp.sign)) if a.has(x)]
     tests = [c for c in sp.ordered(integrand.atoms(Relational)) if c.has(x)]
-    lines = [a.args[0] for a in bars] + [c.lhs - c.rhs for c in tests]
-    cuts = [cut for line in lines for cut in roots(line, x)]
+    cuts = cuts_in(integrand, x)
     if cuts and not all(
         gap == 0 or gap.is_infinite or _sign(gap, model)
         for gap in (a - b for a in cuts for b in [*cuts, support.low, support.high])
@@ -139,7 +145,7 @@ def _pieces(integrand: sp.Expr, model: Model | Law) -> Iterator[tuple[sp.Expr, s
         cuts = [cut + half for cut in cuts for half in (-HALF, HALF)]
     margin = HALF if support.integer else 0
     first, last = support.low - margin, support.high + margin
-    if not lines:
+    if not bars and not tests:
         yield support.low, support.high, integrand
         return
     marks = {float(compute(mark, at)): mark for mark in [*cuts, first, last]}
@@ -152,6 +158,15 @@ def _pieces(integrand: sp.Expr, model: Model | Law) -> Iterator[tuple[sp.Expr, s
             side = int(np.sign(compute(bar.args[0], here)))
             settled[bar] = side * (bar.args[0] if isinstance(bar, sp.Abs) else ONE)
         yield marks[a] + margin, marks[b] - margin, integrand.xreplace(settled)
+
+
+def _summation(term: sp.Expr, x: sp.Symbol, low: sp.Expr, high: sp.Expr, needs: Needs) -> sp.Expr:
+    """The sum of one product, forwards or else backwards."""
+    with suppress(NoClosedForm):
+        return _series(term, x, low, high, needs)
+    if (high - low).is_infinite:
+        raise NoClosedForm
+    return sp.Add(*(_series(t, x, low, high, needs) for t in _terms(term.subs(x, low + high - x))))
 
 
 def _series(term: sp.Expr, x: sp.Symbol, low: sp.Expr, high: sp.Expr, needs: Needs) -> sp.Expr:
@@ -225,6 +240,12 @@ def _integral(term: sp.Expr, x: sp.Symbol, low: sp.Expr, high: sp.Expr, needs: N
             ]
             needs += [need for _, conditions in found for need in conditions]
             return sp.Add(*(value for value, _ in found))
+    if high == sp.oo and low.is_positive and not term.has(sp.log):  # the whole, less the start
+        with suppress(NoClosedForm):
+            more: Needs = []
+            whole, start = (_integral(term, x, ZERO, end, more) for end in (high, low))
+            if all(need.is_positive for need in more):
+                return whole - start
     if x == _V or not any(a.has(x) for a in term.atoms(sp.log)):
         return _bell(term, x, low, high, needs)
     new = sp.expand_log(term.xreplace({x: sp.exp(_V)})) * sp.exp(_V)
@@ -346,7 +367,7 @@ def _gamma_integral(c: sp.Expr, r: sp.Expr, s: sp.Expr, end: sp.Expr) -> tuple[s
     z = _S / c
     if end == sp.oo:
         return sp.gamma(z) / (-r) ** z / abs(c), [z, -r]
-    if c == 1 and s.is_Integer and s > 0:
+    if c == 1 and s.is_integer and s.is_positive:
         return sp.lowergamma(s, -r) / (-r) ** s, []
     raise NoClosedForm
 

@@ -21,7 +21,7 @@ from .integration import Law, NoClosedForm, expected_value
 from .sample_means import total
 from .simplifying import factored
 from .spot_checks import Trials, quietly, trials
-from .statistics import columns
+from .statistics import Indicator, Solution, columns, unused
 from .summation import neat
 
 LEVELS = np.array([[0.03], [0.3], [0.6], [0.97]])  # of the quantiles at which a tail is checked
@@ -77,6 +77,21 @@ def upper_quantile(model: Model, v: sp.Symbol) -> sp.Expr:
     raise NoClosedForm
 
 
+@lru_cache(maxsize=64)
+def folded(model: Model) -> Model:
+    """The model of |X|, if the support is symmetric about 0."""
+    x, support = model.x, model.support
+    if support.integer or support.low != -support.high or model.covariates:
+        raise NoClosedForm
+    y = sp.Symbol(unused(model, "y z u").name, positive=True)
+    density = model.density.subs(x, y) + model.density.subs(x, -y)
+    params = {name: str(allowed) for name, allowed in model.params.items()}
+    try:
+        return Model(density, params, str(replace(support, low=ZERO)), y.name, known=model.known)
+    except ValueError:  # a parameter has dropped out
+        raise NoClosedForm from None
+
+
 def beta_law(model: Model, u: sp.Symbol, a: sp.Expr, b: sp.Expr) -> Law:
     """The distribution of the ath smallest of a + b - 1 uniform numbers."""
     constant = sp.gamma(a + b) / (sp.gamma(a) * sp.gamma(b))
@@ -114,22 +129,29 @@ class Family(NamedTuple):
         density = sp.binomial(s + a - 1, s) * b**a * (1 - b) ** s
         return COUNTS, density, a * sp.log(b / (1 - (1 - b) * sp.exp(_Z)))
 
-    def summed(self, model: Model) -> "Family":
-        """The distribution of the sum over the sample."""
-        return self._replace(
-            adding={k: neat(total(v, model), model) for k, v in self.adding.items()}
-        )
+    def summed(self, model: Model, weight: sp.Expr, group: Solution) -> "Family":
+        """The distribution of the sum over one group of the sample, in which `weight` is 1."""
+        adding = {k: neat(total(weight * v, model), model) for k, v in self.adding.items()}
+        shared = {k: neat(v.xreplace(group), model) for k, v in self.shared.items()}
+        if sp.Tuple(*shared.values()).has(*columns(model)):
+            raise NoClosedForm
+        return Family(self.name, adding, shared)
 
     @quietly
     def describes(self, term: sp.Expr, model: Model) -> bool:
         """Whether the characteristic function of a term, found by integration, is this family's."""
         cumulants, verdicts = self._forms(_Z)[2], []
         expect = expectations(model)
-        groups = (islice(expect.distributions((), labels), VERDICTS) for labels in expect.labels)
+        groups = (
+            islice(expect.distributions((), labels, term), VERDICTS) for labels in expect.labels
+        )
         for at, weight in chain.from_iterable(groups):
             values = np.nan_to_num(Trials(model, at)(term), posinf=0, neginf=0)
             spread = np.sqrt(weight @ (values - weight @ values) ** 2)
             numbers = {s: sp.Float(at[s.name]) for s in cumulants.free_symbols - {_Z}}
+            numbers |= {
+                f: sp.Float(Trials(model, at)(f).item()) for f in cumulants.atoms(Indicator)
+            }
             for z in np.divide(FREQUENCIES, spread) if 0 < spread < np.inf else ():
                 claimed = np.exp(complex(cumulants.xreplace({**numbers, _Z: sp.I * z})))
                 verdicts.append(abs(weight @ np.exp(1j * z * values) - claimed) < CLOSE)
@@ -140,8 +162,7 @@ class Family(NamedTuple):
 def family_of(term: sp.Expr, model: Model) -> tuple[sp.Expr, sp.Expr, Family] | None:
     """A sign and a shift such that sign·(term - shift) has a distribution that sums keep."""
     for side, shift, family in _candidates(term, model):
-        shared = sp.Tuple(*family.shared.values())
-        if not shared.has(*columns(model)) and family.describes(side * (term - shift), model):
+        if family.describes(side * (term - shift), model):
             return side, shift, family
     return None
 

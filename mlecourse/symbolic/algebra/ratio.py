@@ -18,10 +18,11 @@ from .equations import roots
 from .integration import NoClosedForm
 from .maximum import Maximum, maximum
 from .profile import Estimate
-from .sample_means import cancelled, opened, random_statistics
+from .sample_means import averaged, cancelled, opened, random_statistics, two_groups
 from .simplifying import added, apart, by_size, factored
 from .spot_checks import AGREEMENT, MOST, Trials, one_sign, ordinary, quietly
 from .statistics import (
+    Indicator,
     Solution,
     Statistic,
     average,
@@ -135,7 +136,23 @@ def _height(model: Model, formulas: Solution) -> sp.Expr:
         )
     [whole] = log_likelihood(model).whole
     forms = [sp.Add(*(term / n for term in terms_of(whole))), average(log_density(model), model)]
-    return min((_gathered(put(form, formulas), model) for form in forms), key=length)
+    return min(
+        (_gathered(_unmarked(put(form, formulas), model), model) for form in forms), key=length
+    )
+
+
+def _unmarked(expr: sp.Expr, model: Model) -> sp.Expr:
+    """With g and 1 - g in place of the indicators of two groups."""
+    marks = {
+        Indicator(sp.Eq(g, k)): w for w, at in two_groups(model).items() for g, k in at.items()
+    }
+    terms = {s: s.term.xreplace(marks) for s in expr.atoms(Statistic) if s.term.has(*marks)}
+    return expr.xreplace(
+        {
+            s: statistic(t, s.rank) if t.has(model.x) else averaged(t, model)
+            for s, t in terms.items()
+        }
+    )
 
 
 def _each_case(expr: sp.Expr, model: Model) -> sp.Expr:
@@ -209,6 +226,11 @@ def region(model: Model, found: Ratio, restricted: Maximum) -> Region | None:
     valid = np.isfinite(samples(found.statistic)) & samples.at(restricted.formulas).valid
     for summary, form in _summaries(model, found.statistic, u):
         at = Trials(model, {**samples.values, u.name: np.where(valid, samples(summary), np.nan)})
+        if (
+            np.mean(np.isclose(at(form), samples(found.statistic), AGREEMENT, AGREEMENT)[valid])
+            < MOST
+        ):
+            continue
         slopes = at.signs(slope := factored(form.diff(u)))
         if side := one_sign(slopes):
             return Region(summary, side)
@@ -239,3 +261,6 @@ def _summaries(model: Model, expr: sp.Expr, u: sp.Symbol) -> Iterator[tuple[sp.E
                             if not (short.is_Add or sp.numer(short).is_Add or short == inside):
                                 yield short, form.xreplace({u: u + shift})
                     yield inside, form
+    if len(found := random_statistics(expr := opened(expr, model), model)) == 2:
+        whole, part = sorted(found, key=length)  # if the scale does not matter, a share decides
+        yield part / whole, expr.xreplace({part: u, whole: ONE})

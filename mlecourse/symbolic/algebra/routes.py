@@ -10,8 +10,8 @@ from ...formula.notation import ONE, i, n
 from ...model.model import Model
 from .expectation import DIVERGES, expectations, is_impossible
 from .integration import Law, NoClosedForm, expected_value
-from .laws import Family, beta_law, family_of, survival, upper_quantile
-from .sample_means import mean_of_product, products, random_statistics, total
+from .laws import Family, beta_law, family_of, folded, survival, upper_quantile
+from .sample_means import mean_of_product, of_rank, products, random_statistics, total, two_groups
 from .simplifying import apart, expanded, factored
 from .statistics import Parts, Statistic, statistic, unused
 
@@ -59,7 +59,19 @@ class Route:
         if is_impossible(needs, self.model):
             raise Diverges(None) if len(laws) == len(parts) == 1 else NoClosedForm
         self.needs += needs
-        return expr
+        expr = expr.replace(
+            sp.Pow, lambda b, k: b**k if k.is_number else factored(b) ** expanded(k)
+        )
+        return expr.replace(sp.polygamma, _polygamma)
+
+
+def _polygamma(order: sp.Expr, z: sp.Expr) -> sp.Expr:
+    """ψ(n) in terms of ψ(n + 1), and so on, so that like terms can cancel."""
+    whole = sp.ceiling(z.as_coeff_Add()[0]) - 1
+    v = sp.Dummy()
+    steps = ((v + k) ** -(order + 1) for k in (range(whole) if whole > 0 else range(whole, 0)))
+    change = sp.sign(whole) * (-1) ** order * sp.factorial(order) * sp.Add(*steps)
+    return (sp.polygamma(order, v) + change).subs(v, z - whole)
 
 
 def _inwardly(expr: sp.Expr) -> sp.Expr:
@@ -96,22 +108,35 @@ class ByIndependence(Route):
 
 
 class BySum(Route):
-    """Any function of one sum, if each `term` in it is `one` of a family that sums keep."""
+    """Any function of one sum, if each `term` in it is `one` of a family that sums keep.
+
+    With two groups there is a sum for each, and they are independent. `sums` holds each one's
+    weight, family and law.
+    """
 
     def _prepare(self, *statistics: Statistic) -> None:
-        if len(statistics) != 1 or statistics[0].rank is not None or statistics[0].term.has(i):
+        model, groups = self.model, two_groups(self.model)
+        if not statistics or any(s.rank is not None or s.term.has(i) for s in statistics):
             raise NoClosedForm
-        [mean], model = statistics, self.model
-        if not (found := family_of(mean.term, model)):
+        terms = {s: [s.term.xreplace(group) for group in groups.values()] for s in statistics}
+        distinct = {t for each in terms.values() for t in each} - {0}
+        if len(distinct) != 1 or not (found := family_of(*distinct, model)):
             raise NoClosedForm
         side, shift, self.one = found
-        self.term, self.whole = side * (mean.term - shift), self.one.summed(model)
-        self.law = self.whole.law(model, unused(model, "s u v").name)
-        value = (side * self.law.x + total(shift, model)) / n
-        self.formula, self.letters = _inwardly(self.formula.xreplace({mean: value})), [self.law.x]
+        self.term, self.sums, means = side * (distinct.pop() - shift), [], []
+        for weight, group in groups.items():
+            family = self.one.summed(model, weight, group)
+            name = unused(model, "s u v").name + "".join(f"_{k}" for k in group.values())
+            self.sums.append((weight, family, law := family.law(model, name)))
+            means.append((side * law.x + total(weight * shift, model)) / n)
+        values = {s: sum(m for m, t in zip(means, terms[s], strict=True) if t != 0) for s in terms}
+        self.formula = _inwardly(self.formula.xreplace(values))
+        self.sums = [each for each in self.sums if self.formula.has(each[2].x)]
+        self.laws = [law for *_, law in self.sums]
+        self.letters = [law.x for law in self.laws]
 
     def mean(self, product: sp.Expr) -> sp.Expr:
-        return self._over(product, [self.law])
+        return self._over(product, self.laws)
 
 
 class ByNormality(Route):
@@ -228,4 +253,19 @@ class ByOrder(Route):
         )
 
 
-ROUTES = (ByNormality, ByIndependence, BySum, ByOrder)
+class ByFolding(ByOrder):
+    """The same for |X|, where the sign of an observation does not matter."""
+
+    def __init__(self, model: Model, formula: sp.Expr) -> None:
+        x, statistics = model.x, random_statistics(formula, model)
+        if not any(s.rank for s in statistics) or any(
+            s.term != s.term.subs(x, -x) for s in statistics
+        ):
+            raise NoClosedForm
+        self.original, new = model, folded(model)
+        terms = {s: s.term.subs(x, new.x) for s in statistics}
+        values = {s: of_rank(t, s.rank, new) if s.rank else statistic(t) for s, t in terms.items()}
+        super().__init__(new, formula.xreplace(values))
+
+
+ROUTES = (ByNormality, ByIndependence, BySum, ByOrder, ByFolding)

@@ -13,10 +13,21 @@ from ...formula.notation import ONE, ZERO, OrderStatistic, i, n
 from ...formula.notation import statistic as summary
 from ...model.model import Model
 from .domain import Domain
+from .expectation import is_binary
 from .integration import NoClosedForm
 from .simplifying import Mask, added, apart, expanded, factored, size
 from .spot_checks import trials
-from .statistics import MAX_CELLS, Indicator, Parts, Statistic, columns, depends, mean, statistic
+from .statistics import (
+    MAX_CELLS,
+    Indicator,
+    Parts,
+    Solution,
+    Statistic,
+    columns,
+    depends,
+    mean,
+    statistic,
+)
 
 MEDIAN = (n + 1) / 2
 MAX_ESTIMATOR = 400  # nodes, of which each sum's range takes four
@@ -46,7 +57,7 @@ def in_statistics(expr: sp.Basic, model: Model) -> sp.Basic:
         if part in names or part == index:
             return names.get(part, i)
         if isinstance(part, OrderStatistic):
-            return _ranked(read(part.args[0], index), part.args[1], model)
+            return of_rank(read(part.args[0], index), part.args[1], model)
         if isinstance(part, sp.Sum | sp.Product):
             (letter, low, high), *others = part.limits
             if others or part.free_symbols & {index}:
@@ -55,6 +66,13 @@ def in_statistics(expr: sp.Basic, model: Model) -> sp.Basic:
             if isinstance(part, sp.Sum):
                 return _sum(term, low, high, model)
             return sp.exp(_sum(sp.log(term), low, high, model))
+        if (
+            part.is_Pow
+            and part.base.is_Mul
+            and model.support.low.is_nonnegative
+            and all(f.is_Indexed for f in part.base.args)
+        ):
+            return sp.Mul(*(read(f**part.exp, index) for f in part.base.args))
         places = {x.indices[0] for x in part.atoms(sp.Indexed)}
         alone = len(places) == 1 and not part.has(sp.Sum, sp.Product, OrderStatistic, *names)
         if index is None and alone and isinstance(part, sp.Expr):
@@ -64,10 +82,11 @@ def in_statistics(expr: sp.Basic, model: Model) -> sp.Basic:
             raise NoClosedForm
         return part.func(*(read(a, index) for a in part.args)) if part.args else part
 
-    return read(expr, None)
+    lowest, highest = (statistic(model.x, rank) for rank in (ONE, n))
+    return read(expr, None).subs(sp.Max(-lowest, highest), statistic(abs(model.x), n))
 
 
-def _ranked(term: sp.Expr, rank: sp.Expr, model: Model) -> sp.Expr:
+def of_rank(term: sp.Expr, rank: sp.Expr, model: Model) -> sp.Expr:
     """The largest log x is the log of the largest x."""
     sign, steps = trials(model).sign, (sp.Piecewise, sp.floor, sp.ceiling, sp.sign)
     if rank == MEDIAN or term.has(*columns(model)[1:], Statistic, *steps):
@@ -90,7 +109,19 @@ def _sum(term: sp.Expr, low: sp.Expr, high: sp.Expr, model: Model) -> sp.Expr:
         weight = only(low, high - low + 1)
     else:
         weight = 1 - only(ONE, low - 1) - only(high + 1, n - high)
-    return n * sp.Add(*(averaged(w * term, model) for w in terms_of(weight)))
+    return n * sp.Add(*(averaged(w * _by_group(term, model), model) for w in terms_of(weight)))
+
+
+def two_groups(model: Model) -> dict[sp.Expr, Solution]:
+    """g and 1 - g, each with the g that it picks, if a covariate is 0 or 1; or else just 1."""
+    for g in (g for g in columns(model)[1:] if is_binary(g, model)):
+        return {g: {g: ONE}, 1 - g: {g: ZERO}}
+    return {ONE: {}}
+
+
+def _by_group(term: sp.Expr, model: Model) -> sp.Expr:
+    """A term as a line in any covariate that is 0 or 1, so that g² is g."""
+    return sp.Add(*(w * term.xreplace(group) for w, group in two_groups(model).items()))
 
 
 def averaged(term: sp.Expr, model: Model) -> sp.Expr:
@@ -134,7 +165,7 @@ def cancelled(expr: sp.Expr) -> sp.Expr:
     top, bottom = sp.together(hidden).as_numer_denom()
     top, factors = ring(top), []
     for base, power in powers_of(bottom):  # trial division is far quicker than a common divisor
-        for factor, k in powers_of(mask.hide(factored(mask.show(base)))):
+        for factor, k in powers_of(factored(base)):
             k *= power
             while k > 0 and top and factor.free_symbols and not (parts := top.div(ring(factor)))[1]:
                 top, k = parts[0], k - 1
@@ -145,7 +176,7 @@ def cancelled(expr: sp.Expr) -> sp.Expr:
 def total(term: sp.Expr, model: Model) -> sp.Expr:
     """The sum over the sample of a formula in the covariates, or in the position i."""
     if not term.has(i):
-        return n * averaged(term, model)
+        return n * averaged(_by_group(term, model), model)
     found = []
     for part in terms_of(expanded(term)):
         places = {f: f.args[0].rhs for f in part.atoms(Indicator) if f.has(i)}

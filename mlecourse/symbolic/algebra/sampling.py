@@ -14,7 +14,7 @@ from ...formula.notation import i, n
 from ...model.model import Model
 from .expectation import INSIDE, binding, is_impossible
 from .integration import SIZES, NoClosedForm
-from .routes import ROUTES, Diverges, Route
+from .routes import ROUTES, ByNormality, Diverges, Route
 from .sample_means import MEDIAN, cancelled, in_statistics, products
 from .simplifying import added, apart, expanded, size, tidy
 from .spot_checks import ROUNDING, Trials, ordinary, quietly, trials
@@ -22,8 +22,8 @@ from .statistics import Indicator, Parts, Statistic, statistic
 from .summation import centred, facing, public
 
 REPS = 20_000  # samples simulated at each point
-POINTS, VERDICTS = 8, 3  # points tried, at most, and how many with tame tails are enough
-SMALL, LARGER = 6, 24  # even sizes of sample: the second, if tails are too heavy at the first
+POINTS, VERDICTS = 12, 3  # points tried, at most, and how many with tame tails are enough
+SMALL, LARGER, TINY = 6, 24, 2  # even sizes of sample: the usual, for heavy tails, for rare events
 ERRORS = 5  # standard errors by which a simulation may miss: once in two million by chance
 SAMPLER = 2e-3  # of a standard deviation: the error of drawing from a table of quantiles
 WILD = 0.05  # if one sample has this share of a sum of squares, its standard error is unreliable
@@ -92,7 +92,9 @@ def _moment(check: "_Simulation", form: sp.Expr, parity: int | None, mean: Momen
             route = kind(model, form)
             parts = products(route.formula, 2 if mean else 1, route.letters)
             pieces = {t: tidied(route.mean(t), model) for t in parts if t != 1}
-            needs = binding([*route.needs, *(mean.needs if mean else ())], model)
+            least = max(_least(form), 2 if isinstance(route, ByNormality) else 1)
+            wanted = dict.fromkeys([*route.needs, *(mean.needs if mean else ())])
+            needs = tuple(c for c in wanted if binding([c.subs(n, n + least - 1)], model))
             raw = cancelled(sp.Add(*(g * pieces.get(t, 1) for t, g in parts.items())))
             value = tidied(raw, model)
             if mean:
@@ -102,7 +104,7 @@ def _moment(check: "_Simulation", form: sp.Expr, parity: int | None, mean: Momen
         except NoClosedForm:
             continue
         else:
-            found = Moment(value, needs, route, pieces, route.used, raw, _least(form))
+            found = Moment(value, needs, route, pieces, route.used, raw, least)
             if not is_impossible(needs, model) and check.confirms(found, parity, mean):
                 return found
     return failure
@@ -187,11 +189,11 @@ class _Simulation:
             """Those for one size, or the next."""
             for k, guess in enumerate(self.guesses):
                 count = size + (k % 2 if parity is None else parity)
-                here = Trials(self.model, {**guess, "n": count})
+                here = Trials(self.model, self._point(k, count))
                 if self.model.allows(guess) and not any(here(c) <= margin for c in needs):
                     yield k, count
 
-        tries = (islice(at(s, m), POINTS // 2) for m in MARGINS for s in (SMALL, LARGER))
+        tries = (islice(at(s, m), POINTS // 3) for m in MARGINS for s in (SMALL, LARGER, TINY))
         return islice(chain.from_iterable(tries), POINTS)
 
     @quietly
@@ -208,7 +210,7 @@ class _Simulation:
             allowed = np.sqrt(squares.mean()) * (ERRORS / np.sqrt(REPS) + SAMPLER)
             error = abs(values.mean() - at(public(found.value, self.model)))
             close = bool(error <= allowed + ROUNDING * (1 + abs(values.mean())))
-            tame = squares.max() < WILD * squares.sum()
+            tame = np.ptp(values) > 0 and squares.max() < WILD * squares.sum()
             if tame and not close:
                 return False
             agreed, reliable = agreed or close, reliable + tame

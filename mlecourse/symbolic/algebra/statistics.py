@@ -144,7 +144,8 @@ def log_density(model: Model) -> sp.Expr:
             *(_where(sp.Eq(x, k), model.log(mass)) for k, mass in masses.items() if mass != 0)
         )
     whole = sp.Add(*(unbranched(term, model) for term in terms_of(logpdf)))
-    match [(model.symbols[k], allowed) for k, allowed in model.covariate_ranges.items()]:
+    ranged = ((model.symbols[k], allowed) for k, allowed in model.covariate_ranges.items())
+    match [(column, allowed) for column, allowed in ranged if column not in responses(model)]:
         case [(group, allowed)] if (
             tangled and allowed.integer and allowed.high - allowed.low < MAX_GROUPS
         ):

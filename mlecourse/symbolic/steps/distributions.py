@@ -8,13 +8,17 @@ from ...formula.notation import STATISTICS, i, indexed, n, statistic
 from ...model.model import Model
 from ..algebra import statistics
 from ..algebra.laws import Family
-from ..algebra.routes import ByIndependence, ByNormality, ByOrder, BySum, Route
+from ..algebra.routes import ByFolding, ByIndependence, ByNormality, ByOrder, BySum, Route
 from ..algebra.sampling import tidied
 from ..algebra.summation import neat, over_sample, written
 from ..page.blackboard import Label, Line, Listed, Say, Show, inline
 from ..page.labels import call, expected, random
 
-_F, _DENSITY = Label("F", "F"), Label("g", "g")
+_F = Label("F", "F")
+
+
+def _density(model: Model) -> sp.Symbol:
+    return statistics.unused(model, "g h")
 
 
 def capitals(expr: sp.Expr, model: Model, letters: Sequence[sp.Symbol] = ()) -> sp.Expr:
@@ -29,11 +33,11 @@ def integral(route: Route, product: sp.Expr) -> list[object]:
     """The middle of E[product] = ∫ … = value, where it is one integral or sum."""
     if isinstance(route, ByOrder) and len(route.letters) == 1:
         law, product = route.law, product.xreplace({route.letters[0]: route.model.x})
-    elif isinstance(route, BySum):
-        law = route.law
+    elif isinstance(route, BySum) and len(route.laws) == 1:
+        [law] = route.laws
     else:
         return []
-    parts = (law.support.low, law.support.high, product, call(_DENSITY, law.x))
+    parts = (law.support.low, law.support.high, product, call(_density(route.model), law.x))
     if law.support.integer:
         return [
             "=",
@@ -51,7 +55,7 @@ def explain(route: Route, w: sp.Symbol) -> Iterator[Line]:
         return _independence(route, w)
     if isinstance(route, BySum):
         return _sum(route, w)
-    return _normality(route, w) if isinstance(route, ByNormality) else _order(route)
+    return _normality(route, w) if isinstance(route, ByNormality) else _order(route, w)
 
 
 def _random(expr: sp.Expr, model: Model) -> sp.Expr:
@@ -86,22 +90,22 @@ def _independence(route: ByIndependence, w: sp.Symbol) -> Iterator[Line]:
 
 
 def _sum(route: BySum, w: sp.Symbol) -> Iterator[Line]:
-    model, law = route.model, route.law
-    term, s = _random(route.term, model), capitals(law.x, model, [law.x])
-    yield (
-        Say("Each @ is", term)
-        + _described(route.one, model)
-        + Say(
-            f"A sum of independent such terms is {route.one.name} too, and their "
-            f"{' and '.join(f'{name}s' for name in route.one.adding)} add. So @ is",
-            inline(s, "=", over_sample(sp.Sum, term)),
-        )
-        + _described(route.whole, model)
-        + Say(f"Its {'probabilities are' if law.support.integer else 'density is'}")
-    )
-    yield Show(call(_DENSITY, law.x), "=", written(law.density, model))
-    formula = capitals(written(tidied(route.formula, model), model), model, [law.x])
-    yield Say("In these terms @. Weight each value by @:", inline(w, "=", formula), _DENSITY)
+    model, term = route.model, _random(route.term, route.model)
+    adding = " and ".join(f"{name}s" for name in route.one.adding)
+    alike = "".join(f" with the same {name}" for name in route.one.shared)
+    words = Say("Each @ is", term) + _described(route.one, model)
+    words += Say(f"In a sum of independent {route.one.name} terms{alike}, the {adding} add.")
+    for weight, family, law in route.sums:
+        total = over_sample(sp.Sum, written(weight, model) * term)
+        words += Say("So @ is", inline(capitals(law.x, model, [law.x]), "=", total))
+        words += _described(family, model)
+    formula = capitals(written(tidied(route.formula, model), model), model, route.letters)
+    if len(route.laws) != 1:
+        yield words + Say("They are independent. In these terms @, and", inline(w, "=", formula))
+        return
+    yield words + Say(f"Its {'probabilities are' if law.support.integer else 'density is'}")
+    yield Show(call(_density(model), law.x), "=", written(law.density, model))
+    yield Say("In these terms @. Weight each value by @:", inline(w, "=", formula), _density(model))
 
 
 def _normality(route: ByNormality, w: sp.Symbol) -> Iterator[Line]:
@@ -128,9 +132,13 @@ def _normality(route: ByNormality, w: sp.Symbol) -> Iterator[Line]:
     yield Say("In these terms @. Integrating against the density gives", inline(w, "=", formula))
 
 
-def _order(route: ByOrder) -> Iterator[Line]:
+def _order(route: ByOrder, w: sp.Symbol) -> Iterator[Line]:
     model, x, first = route.model, route.model.x, route.ranked[0]
     names, below = [_random(s, model) for s in route.ranked], call(_F, x)
+    if isinstance(route, ByFolding):
+        old, new = (_random(m.x, m) for m in (route.original, model))
+        text = "The signs do not matter, so let @. Then @."
+        yield Say(text, inline(new, "=", abs(old)), inline(w, "=", _random(route.formula, model)))
     yield Say("Put the sample in order. The chance that one observation is at most @ is", x)
     yield Show(below, "=", neat(1 - route.tail, model))
     if len(names) > 1:
@@ -158,7 +166,7 @@ def _order(route: ByOrder) -> Iterator[Line]:
     else:
         text = "For @ to be at @, one observation is there, @ are below and @ above. Its density is"
         yield Say(text, *names, x, first.rank - 1, n - first.rank)
-    yield Show(call(_DENSITY, x), "=", sp.powsimp(route.law.density))
+    yield Show(call(_density(model), x), "=", sp.powsimp(route.law.density))
     if route.means:
         yield Say(
             "Given @, the other @ observations are independent, with the density cut off there. "

@@ -158,7 +158,7 @@ class Working:
         yield Show(name, *rule, "=", result)
 
     def _mean(self, product: sp.Expr, route: Route) -> Label:
-        return expected(capitals(self._write(product), self.model, route.letters))
+        return expected(capitals(written(product, route.model), route.model, route.letters))
 
     def _varying(self, case: Case) -> Iterator[Line]:
         found, w, name = case.variance, self.w, call(VAR, self.w)
