@@ -18,7 +18,7 @@ from mlecourse.symbolic.algebra.expectation import Expected, expectations
 M = mle.models
 SHIFTED = ("exp(-(x - mu)/b)/b", {"mu": "(-oo, oo)", "b": "(0, oo)"}, "[mu, oo)")
 VALUES = {"theta": 2.5, "lambda": 0.7, "mu": 1.5, "sigma": 2, "p": 0.3, "alpha": 4.5, "nu": 2}
-VALUES |= {"b": 0.6, "beta": -0.7, "sigma2": 2.5, "m": 10}
+VALUES |= {"b": 0.6, "beta": 0.7, "sigma2": 2.5, "m": 10}
 
 # model, estimator, expectation, variance
 WORKED = [
@@ -45,6 +45,10 @@ WORKED = [
      "n*b^2/((n + 1)^2*(n + 2))"),
     ("normal", "mean(indicator(x > 1))", "normcdf(1/4)", "normcdf(1/4)*normcdf(-1/4)/n"),
     ("bernoulli", "prod(x)", "p^n", "p^n*(1 - p^n)"),
+    ("inverse_gaussian", "mean(1/x) - 1/xbar", "(n - 1)/(n*lambda)", "2*(n - 1)/(n*lambda)^2"),
+    ("inverse_gaussian", "1/xbar", "1/mu + 1/(n*lambda)", "1/(n*mu*lambda) + 2/(n*lambda)^2"),
+    ("gamma", "log(xbar) - mean(log(x))", "digamma(n*alpha) - digamma(alpha) - log(n)",
+     "trigamma(alpha)/n - trigamma(n*alpha)"),
 ]  # fmt: skip
 
 

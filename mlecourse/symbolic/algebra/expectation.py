@@ -157,7 +157,11 @@ class Expectations:
     def _by_differentiation(self, term: sp.Expr) -> Expected:
         """Higher moments from lower ones, since E[T·score] is the derivative of E[T]."""
         x, zeros = self.model.x, [*self._scores.values()]
-        for power in range(1, sp.degree(term, x) if term.is_polynomial(x) else 0):
+        side = 1 if term.is_polynomial(x) else -1  # or else it may be a polynomial in 1/x
+        turned = term.subs(x, x**side)
+        for power in (
+            range(side, side * sp.degree(turned, x), side) if turned.is_polynomial(x) else ()
+        ):
             if not (lower := self.of(x**power)) or lower.needs or lower is DIVERGES:
                 raise NoClosedForm
             zeros.append(x**power - lower.value)

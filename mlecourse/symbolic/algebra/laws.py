@@ -11,11 +11,11 @@ import numpy as np
 import sympy as sp
 
 from ...formula.evaluating import compute
-from ...formula.notation import ONE, ZERO
+from ...formula.notation import ONE, ZERO, n
 from ...model.model import Model
 from ...model.ranges import Range, read_range
 from ...model.survival import log_survival
-from .equations import roots
+from .equations import MAX_SOLUTIONS, roots, solutions
 from .expectation import CLOSE, DIVERGES, VERDICTS, expectations
 from .integration import Law, NoClosedForm, expected_value
 from .sample_means import total
@@ -90,6 +90,23 @@ def folded(model: Model) -> Model:
         return Model(density, params, str(replace(support, low=ZERO)), y.name, known=model.known)
     except ValueError:  # a parameter has dropped out
         raise NoClosedForm from None
+
+
+@lru_cache(maxsize=64)
+def averaging(model: Model) -> Solution | None:
+    """The parameters at which one observation is distributed as the sample's mean is, if any."""
+    moments = [expectations(model).of(model.x**order) for order in (1, 2, 3, 4)]
+    if model.covariates or any(m in (None, DIVERGES) or m.needs for m in moments):
+        return None
+    a, b, c, d = (m.value for m in moments)
+    cumulants = [a, b - a**2, c - 3 * a * b + 2 * a**3]
+    cumulants += [d - 4 * a * c - 3 * b**2 + 12 * a**2 * b - 6 * a**4]
+    new = {theta: sp.Dummy(**theta.assumptions0) for theta in model.theta}
+    gaps = [(f := factored(k)).xreplace(new) - f / n**j for j, k in enumerate(cumulants)]
+    for found in islice(solutions(gaps[: len(new)], [*new.values()]), MAX_SOLUTIONS):
+        if all(factored(gap.xreplace(found)) == 0 for gap in gaps):
+            return {theta: factored(found[letter]) for theta, letter in new.items()}
+    return None
 
 
 def beta_law(model: Model, u: sp.Symbol, a: sp.Expr, b: sp.Expr) -> Law:

@@ -224,7 +224,8 @@ def region(model: Model, found: Ratio, restricted: Maximum) -> Region | None:
     """The shape of the rejection region in one summary of the sample, if there is such a one."""
     samples, u = ordinary(model, count=240), sp.Symbol("u_", real=True)
     valid = np.isfinite(samples(found.statistic)) & samples.at(restricted.formulas).valid
-    for summary, form in _summaries(model, found.statistic, u):
+    forms = dict.fromkeys([found.statistic, opened(found.statistic, model)])
+    for summary, form in (pair for each in forms for pair in _summaries(model, each, u)):
         at = Trials(model, {**samples.values, u.name: np.where(valid, samples(summary), np.nan)})
         if (
             np.mean(np.isclose(at(form), samples(found.statistic), AGREEMENT, AGREEMENT)[valid])
@@ -261,6 +262,6 @@ def _summaries(model: Model, expr: sp.Expr, u: sp.Symbol) -> Iterator[tuple[sp.E
                             if not (short.is_Add or sp.numer(short).is_Add or short == inside):
                                 yield short, form.xreplace({u: u + shift})
                     yield inside, form
-    if len(found := random_statistics(expr := opened(expr, model), model)) == 2:
+    if len(found) == 2:
         whole, part = sorted(found, key=length)  # if the scale does not matter, a share decides
         yield part / whole, expr.xreplace({part: u, whole: ONE})

@@ -1,16 +1,17 @@
-"""Four ways to the expectation of a formula in the sample, each for one kind of formula."""
+"""The ways to the expectation of a formula in the sample, each for one kind of formula."""
 
 from contextlib import suppress
 from itertools import pairwise
 
 import sympy as sp
 
-from ...formula.arrangement import terms_of
+from ...formula.arrangement import powers_of, terms_of
 from ...formula.notation import ONE, i, n
 from ...model.model import Model
 from .expectation import DIVERGES, expectations, is_impossible
+from .exponential_family import exponential_form
 from .integration import Law, NoClosedForm, expected_value
-from .laws import Family, beta_law, family_of, folded, survival, upper_quantile
+from .laws import Family, averaging, beta_law, family_of, folded, survival, upper_quantile
 from .sample_means import mean_of_product, of_rank, products, random_statistics, total, two_groups
 from .simplifying import apart, expanded, factored
 from .statistics import Parts, Statistic, statistic, unused
@@ -137,6 +138,67 @@ class BySum(Route):
 
     def mean(self, product: sp.Expr) -> sp.Expr:
         return self._over(product, self.laws)
+
+
+class ByAveraging(ByIndependence):
+    """Any function of the sample's mean, if that has the model's own density at other `values`."""
+
+    def _prepare(self, *statistics: Statistic) -> None:
+        if statistics != (statistic(self.model.x),) or not (found := averaging(self.model)):
+            raise NoClosedForm
+        self.values = found
+
+    def mean(self, product: sp.Expr) -> sp.Expr:
+        one = ByIndependence(self.model, ONE)
+        value = one.expect(product.xreplace({self.letters[0]: self.model.x}))
+        self.needs += [need.xreplace(self.values) for need in one.needs]
+        return value.xreplace(self.values)
+
+
+class ByScore(Route):
+    """In an exponential family, any function of one `main` mean times powers of the others.
+
+    Differentiating E[h] in a natural parameter gives the covariance of h with that one's sum.
+    """
+
+    def _prepare(self, *statistics: Statistic) -> None:
+        model = self.model
+        hard = [s for s in statistics if not self.formula.is_polynomial(s)]
+        if (
+            len(hard) != 1
+            or len(statistics) < 2
+            or model.covariates
+            or any(s.rank for s in statistics)
+        ):
+            raise NoClosedForm
+        form, [self.main] = exponential_form(model), hard
+        others = [s for s in statistics if s != self.main]
+        if not form or len(form.T) != len(model.theta) or any(s.term not in form.T for s in others):
+            raise NoClosedForm
+        if (slopes := sp.Matrix(form.eta).jacobian(model.theta)).det() == 0:
+            raise NoClosedForm
+        self.directions = {s: slopes.inv()[:, form.T.index(s.term)] for s in others}
+        self.one = ByIndependence(model, ONE)
+
+    def mean(self, product: sp.Expr) -> sp.Expr:
+        powers, h = apart(product, [self.main])
+        value = self._of_main(h) if h != 1 else ONE
+        for s, k in powers_of(powers) if powers != 1 else ():
+            for _ in range(k):
+                slope = self.directions[s].dot([value.diff(theta) for theta in self.model.theta])
+                value = factored(value * self.one.expect(s.term) + slope / n)
+        self.needs += self.one.needs
+        return value
+
+    def _of_main(self, h: sp.Expr) -> sp.Expr:
+        for kind in (ByIndependence, BySum, ByAveraging):
+            with suppress(NoClosedForm):
+                route = kind(self.model, h)
+                parts = products(route.formula, 1, route.letters).items()
+                value = sp.Add(*(g * route.mean(t) for t, g in parts))
+                self.needs += route.needs
+                return value
+        raise NoClosedForm
 
 
 class ByNormality(Route):
@@ -268,4 +330,4 @@ class ByFolding(ByOrder):
         super().__init__(new, formula.xreplace(values))
 
 
-ROUTES = (ByNormality, ByIndependence, BySum, ByOrder, ByFolding)
+ROUTES = (ByNormality, ByIndependence, BySum, ByAveraging, ByScore, ByOrder, ByFolding)

@@ -8,7 +8,7 @@ from ..algebra.censoring import Censored, event, has_moving_start
 from ..algebra.information import Information, inverse_of, standard_errors, switches
 from ..algebra.statistics import Indicator, columns, hides
 from ..algebra.summation import Total, by_name, neat, over_sample, public, written
-from ..page.blackboard import Label, Line, Say, Show
+from ..page.blackboard import Label, Line, Say, Show, inline
 from ..page.labels import INFO, SE, L, call, marked, random, table
 from .curvature import OBSTACLES, by_score_equation, invert
 from .likelihood import in_support
@@ -23,10 +23,17 @@ def _opening(model: Model) -> tuple[Say, Label]:
     x, d = indexed(model.x), indexed(event(model))
     beyond = Label("P(@ > @)", "P(@ > @)", random(x, model), x)
     words = Say(
-        "An event seen at @ has @ = 1, and contributes @. A censored value has @ = 0. We know only "
-        "that it is above @, so it contributes the chance of that: the survival function @ = @. "
+        "An event seen at @ has @, and contributes @. A censored value has @. We know only "
+        "that it is above @, so it contributes the chance of that: the survival function @. "
         "This assumes that being censored says nothing else about the value.",
-        *(x, d, call(_F, x), d, x, call(_S, x), beyond),
+        *(
+            x,
+            inline(d, "=", 1),
+            call(_F, x),
+            inline(d, "=", 0),
+            x,
+            inline(call(_S, x), "=", beyond),
+        ),
     )
     tex, text = r"\prod_{i=1}^{n} @^{@} \, @^{1 - @}", "product(@^@ * @^(1 - @))"
     return words, Label(tex, text, call(_F, x), d, call(_S, x), d)

@@ -8,13 +8,31 @@ from ...formula.notation import STATISTICS, i, indexed, n, statistic
 from ...model.model import Model
 from ..algebra import statistics
 from ..algebra.laws import Family
-from ..algebra.routes import ByFolding, ByIndependence, ByNormality, ByOrder, BySum, Route
+from ..algebra.routes import (
+    ByAveraging,
+    ByFolding,
+    ByIndependence,
+    ByNormality,
+    ByOrder,
+    ByScore,
+    BySum,
+    Route,
+)
 from ..algebra.sampling import tidied
 from ..algebra.summation import neat, over_sample, written
 from ..page.blackboard import Label, Line, Listed, Say, Show, inline
 from ..page.labels import call, expected, random
 
 _F = Label("F", "F")
+_GAMMA = Say(
+    "For a power of the variable, use @, which is finite for @, and @.",
+    Label(
+        r"\int_0^\infty u^{a-1} e^{-u} \, du = \Gamma(a)",
+        "integral of u^(a - 1) exp(-u) = gamma(a)",
+    ),
+    Label("a > 0", "a > 0"),
+    Label(r"\Gamma(a + 1) = a \, \Gamma(a)", "gamma(a + 1) = a*gamma(a)"),
+)
 
 
 def _density(model: Model) -> sp.Symbol:
@@ -51,6 +69,8 @@ def integral(route: Route, product: sp.Expr) -> list[object]:
 
 def explain(route: Route, w: sp.Symbol) -> Iterator[Line]:
     """What is known of the distribution of the estimator w."""
+    if isinstance(route, ByAveraging | ByScore):
+        return _one_mean(route)
     if isinstance(route, ByIndependence):
         return _independence(route, w)
     if isinstance(route, BySum):
@@ -105,7 +125,28 @@ def _sum(route: BySum, w: sp.Symbol) -> Iterator[Line]:
         return
     yield words + Say(f"Its {'probabilities are' if law.support.integer else 'density is'}")
     yield Show(call(_density(model), law.x), "=", written(law.density, model))
-    yield Say("In these terms @. Weight each value by @:", inline(w, "=", formula), _density(model))
+    words = Say(
+        "In these terms @. Weight each value by @.", inline(w, "=", formula), _density(model)
+    )
+    yield words + _GAMMA if route.one.name == "gamma" else words
+
+
+def _one_mean(route: ByAveraging | ByScore) -> Iterator[Line]:
+    model = route.model
+    if isinstance(route, ByAveraging):
+        moved = (Label(r"@ \to @", "@ -> @", t, v) for t, v in route.values.items() if t != v)
+        text = "The mean @ has the density of one observation, with the change @. So"
+        yield Say(text, _random(route.letters[0], model), Listed(moved))
+        return
+    h, eta, t = Label("h", "h"), Label(r"\eta", "eta"), Label(r"\bar{T}", "Tbar")
+    yield Say(
+        "The expectation of a function @ of @ comes from that mean's own distribution. This is an "
+        "exponential family, so a factor @, the mean that goes with a natural parameter @, can "
+        "then be brought in by differentiating:",
+        *(h, _random(route.main, model), t, eta),
+    )
+    slope = Label(r"\frac{1}{n} \frac{\partial @}{\partial @}", "(1/n) d@/d@", expected(h), eta)
+    yield Show(expected(inline(h, t)), "=", inline(expected(h), expected(t), "+", slope))
 
 
 def _normality(route: ByNormality, w: sp.Symbol) -> Iterator[Line]:

@@ -29,6 +29,10 @@ _SIMULATE = "`mle.simulate(model, values, n, estimators={...})` shows how it beh
 Value = Callable[[Case], sp.Expr | None]
 
 
+def _bracketed(expr: sp.Expr) -> Label:
+    return Label(r"\left(@\right)", "(@)", expr)
+
+
 class Working:
     """The steps for one estimator of τ."""
 
@@ -104,7 +108,7 @@ class Working:
 
     @property
     def _target(self) -> sp.Expr | Label:
-        return Label("(@)", "(@)", self.tau) if self.tau.is_Add else self.tau
+        return _bracketed(self.tau) if self.tau.is_Add else self.tau
 
     def _write(self, expr: sp.Expr) -> sp.Expr:
         return written(expr, self.model)
@@ -152,7 +156,7 @@ class Working:
             for t, g in sorted(parts.items(), key=lambda p: p[1].could_extract_minus_sign()):
                 g, minus = (-g, "-") if g.could_extract_minus_sign() else (g, "+")
                 g = tidied(g, model)
-                factor = [Label("(@)", "(@)", g) if g.is_Add else g] * (g != 1 or t == 1)
+                factor = [_bracketed(g) if g.is_Add else g] * (g != 1 or t == 1)
                 rule += [minus, *factor, *[self._mean(t, route)] * (t != 1)]
             rule = ["=", inline(*rule[rule[0] == "+" :])]
         yield Show(name, *rule, "=", result)
@@ -173,7 +177,7 @@ class Working:
         if type(route) is not type(case.mean.route):
             yield from explain(route, w)
         parts = {t: g for t, g in products(route.formula, 1, route.letters).items() if t != 1}
-        if isinstance(route, ByIndependence) and all(t in route.letters for t in parts):
+        if type(route) is ByIndependence and all(t in route.letters for t in parts):
             yield from self._adding(route, sp.Add(*(g * t.term for t, g in parts.items())))
             yield Show(name, "=", self._write(found.value))
         else:
@@ -271,7 +275,8 @@ class Working:
 
     def _where(self, found: Moment, earlier: Moment) -> Iterator[Line]:
         if needs := self._needs(found):
-            what = "These expectations are all" if len(found.pieces) > 1 else "The expectation is"
+            name = "variance" if earlier.route else "expectation"
+            what = "These expectations are all" if len(found.pieces) > 1 else f"The {name} is"
             yield Say(f"{what} finite only where @.", Listed(needs))
         if found.least > earlier.least:
             yield Say("The working is for @.", inline(n, ">=", found.least))

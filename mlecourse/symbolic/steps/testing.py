@@ -170,7 +170,7 @@ class Working:
             H0,
             f"{chdtri(df, 0.05):.2f}",
         )
-        for theta, name in self.null.names.items():
+        for theta, name in [*self.null.names.items(), *zip(self.others, self.others, strict=True)]:
             if (allowed := model.params[theta.name]).closed_low or allowed.closed_high:
                 words += Say("This fails if @ is an end of @.", name, allowed)
         return Step.of(model, title, [words], df)
