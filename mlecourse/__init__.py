@@ -21,6 +21,7 @@ _HOMES = {
     "Fit": "numeric.fitting",
     "newton_steps": "numeric.fitting",
     "compare": "numeric.comparison",
+    "table": "numeric.table",
     "sample": "numeric.simulation",
     "fit_many": "numeric.simulation",
     "simulate": "numeric.simulation",
