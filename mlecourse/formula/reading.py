@@ -22,6 +22,7 @@ from .notation import (
     statistic,
     total,
 )
+from .whitelist import CONSTANTS, FUNCTIONS, GROWING, LOGIC, SPECIAL
 from .words import Vocabulary, suggestion
 
 MAX_CHARACTERS = 4000
@@ -33,51 +34,6 @@ MAX_ARGUMENT = 10_000  # of a factorial and its like
 MAX_NUMBER = 1e300  # floating point ends soon after
 MAX_DIVISOR, DIGITS = 10_000, 14  # a decimal that matches such a fraction to these digits is it
 
-CONSTANTS = {"pi": sp.pi, "e": sp.E, "E": sp.E, "oo": sp.oo, "inf": sp.oo}
-CONSTANTS |= {"EulerGamma": sp.EulerGamma}
-_SYMPY_NAMES = """exp log sqrt Abs sign Max Min floor ceiling sin cos tan asin acos atan sinh cosh
-    tanh asinh acosh atanh erf erfc gamma loggamma digamma trigamma polygamma beta factorial
-    binomial zeta cbrt besseli besselk Eq Ne Lt Le Gt Ge And Or Not Piecewise Rational"""
-FUNCTIONS: dict[str, Callable] = {
-    **{name.lower(): getattr(sp, name) for name in _SYMPY_NAMES.split()},
-    "log2": lambda z: sp.log(z, 2),
-    "log10": lambda z: sp.log(z, 10),
-    "log1p": lambda z: sp.log(1 + z),
-    "expm1": lambda z: sp.exp(z) - 1,
-    "ifelse": lambda condition, a, b: sp.Piecewise((a, condition), (b, True)),
-    "cot": lambda z: sp.cos(z) / sp.sin(z),
-    "atan2": lambda y, x: sp.atan2(y, x, evaluate=False),
-    "sech": lambda z: 1 / sp.cosh(z),
-    "expit": lambda z: 1 / (1 + sp.exp(-z)),
-    "logit": lambda p: sp.log(p / (1 - p)),
-    "normcdf": lambda z: (1 + sp.erf(z / sp.sqrt(2))) / 2,
-    "normpdf": lambda z: sp.exp(-(z**2) / 2) / sp.sqrt(2 * sp.pi),
-    "indicator": lambda condition: sp.Piecewise((1, condition), (0, True)),
-    "heaviside": lambda z: (1 + sp.sign(z, evaluate=False)) / 2,
-    "kroneckerdelta": lambda a, b: sp.Piecewise((1, sp.Eq(a, b)), (0, True)),
-}
-# What R, NumPy, SciPy and Stata call the same functions.
-_OTHER_NAMES = {
-    "log": "ln",
-    "max": "maximum pmax",
-    "min": "minimum pmin",
-    "ceiling": "ceil",
-    "binomial": "choose comb binom",
-    "loggamma": "lgamma gammaln",
-    "asin": "arcsin",
-    "acos": "arccos",
-    "atan": "arctan",
-    "expit": "invlogit inv_logit plogis logistic sigmoid",
-    "logit": "qlogis",
-    "ifelse": "where",
-    "normcdf": "pnorm ndtr",
-    "normpdf": "dnorm",
-}
-FUNCTIONS |= {k: FUNCTIONS[name] for name, others in _OTHER_NAMES.items() for k in others.split()}
-_LOGIC = {sp.And, sp.Or, sp.Not, sp.Piecewise, FUNCTIONS["indicator"], FUNCTIONS["ifelse"]}
-_GROWING = {sp.gamma, sp.loggamma, sp.digamma, sp.trigamma, sp.polygamma, sp.beta, sp.factorial}
-_GROWING |= {sp.binomial, sp.zeta, sp.besseli, sp.besselk}
-_SPECIAL = _GROWING | {sp.erf, sp.erfc, FUNCTIONS["normcdf"]}
 _OPERATORS: dict[type, Callable] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -133,7 +89,10 @@ def parse(
     # A SymPy object goes through its text, so its symbols are matched by name and checked too.
     text = _as_text(formula) if isinstance(formula, sp.Basic) else str(formula)
     reader = _Reader(symbols, tuple(columns))
-    result = reader.read(_tree(text, reader.vocabulary))
+    try:
+        result = reader.read(_tree(text, reader.vocabulary))
+    except ValueError as error:
+        raise type(error)(str(error).replace(DECLARED_N, "n")) from None
     if not isinstance(result, sp.Expr):
         raise ValueError(f"{text!r} is a condition or a list, where a formula is needed.")
     if result.has(sp.zoo, sp.nan):
@@ -158,7 +117,7 @@ def _tree(text: str, vocabulary: Vocabulary) -> ast.expr:
     for node, depth, calls, special in level:
         calls += isinstance(node, ast.Call) or isinstance(getattr(node, "op", None), ast.Pow)
         if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
-            special += FUNCTIONS.get(node.func.id.lower()) in _SPECIAL
+            special += FUNCTIONS.get(node.func.id.lower()) in SPECIAL
         if depth > MAX_DEPTH or calls > MAX_CALLS or special > MAX_SPECIAL:
             raise ValueError(_TOO_DEEP)
         level += [(child, depth + 1, calls, special) for child in ast.iter_child_nodes(node)]
@@ -296,8 +255,8 @@ class _Reader:
 
     def unknown(self, kind: str, name: str, others: Iterable[str] = ()) -> ValueError:
         """The error for a word that means nothing here."""
-        declared = [known.replace(DECLARED_N, "n") for known in self.declared]
-        guess, names = suggestion(name, [*others, *declared]), ", ".join(declared) or "none"
+        guess = suggestion(name, [*others, *self.declared])
+        names = ", ".join(self.declared) or "none"
         return ValueError(f"Unknown {kind} {name!r}.{guess} The declared names are: {names}.")
 
     def call(self, name: str, nodes: list[ast.expr]) -> sp.Basic:
@@ -331,9 +290,9 @@ class _Reader:
         if function not in FUNCTIONS:
             raise self.unknown("function", name, FUNCTIONS)
         build, arguments = FUNCTIONS[function], [self.read(node) for node in nodes]
-        if build in _GROWING and any(a.is_number and abs(a) > MAX_ARGUMENT for a in arguments):
+        if build in GROWING and any(a.is_number and abs(a) > MAX_ARGUMENT for a in arguments):
             raise ValueError(f"A number given to {name} is above the limit of {MAX_ARGUMENT}.")
-        if build not in _LOGIC and not all(isinstance(a, sp.Expr) for a in arguments):
+        if build not in LOGIC and not all(isinstance(a, sp.Expr) for a in arguments):
             raise TypeError
         # An answer stays as typed. SymPy would drop the domain of exp(log(x)), and can spend
         # minutes on simplifying a long Max or a nest of Abs.

@@ -9,7 +9,8 @@ import numpy as np
 import sympy as sp
 
 from ..formula.evaluating import compute
-from ..formula.reading import FUNCTIONS, parse
+from ..formula.reading import parse
+from ..formula.whitelist import FUNCTIONS
 from .ranges import Range
 
 ETA = sp.Dummy("eta", real=True)

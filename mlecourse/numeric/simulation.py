@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from ..formula.notation import size_name
 from ..formula.stable import Array
 from ..model.data import (
     Data,
@@ -133,7 +134,8 @@ class Fits(Tabular):
     def _table(self) -> Table:
         mean, sd = self._over_fits(np.mean), self._over_fits(np.std)
         rows = [[k, number(mean[k], sd[k], 4), number(sd[k], digits=4)] for k in mean]
-        title = f"Fits to {self.reps:,} samples of n = {self.n:,}"
+        size = size_name(self.model.symbols)
+        title = f"Fits to {self.reps:,} samples of {size} = {self.n:,}"
         return Table(title, ["", "mean estimate", "std. deviation"], rows, self._missing())
 
 
@@ -227,7 +229,8 @@ class Simulation(Fits):
             notes += [f"{name} is not finite in {lost:,} samples, which its row leaves out."] * (
                 lost > 0
             )
-        title = f"The MLE in {self.reps:,} simulated samples of n = {self.n:,}"
+        size = size_name(self.model.symbols)
+        title = f"The MLE in {self.reps:,} simulated samples of {size} = {self.n:,}"
         header = ["", "true value", "mean estimate", "bias", "std. deviation", "MSE"]
         return Table(title, [*header, "95% Wald covers"], rows, notes)
 

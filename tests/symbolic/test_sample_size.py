@@ -39,6 +39,7 @@ def test_so_does_the_exact_theory():
     expected = 2 * (15 * math.log(15 / 20) + 25 * math.log(25 / 20))
     assert compute(statistic, {"xbar": 3.75, "n": 10, "N": 4}) == pytest.approx(expected)
     runs = mle.simulate(TEN, {"p": 0.3}, 4, reps=20, seed=1, estimators={"mine": "Σx/(nN)"})
+    assert "samples of N = 4" in repr(runs) and "fit, N = 2" in repr(mle.fit(TEN, [3, 4]))
     assert [*runs.estimates["mine"]] == pytest.approx([*runs.estimates["p"]], abs=1e-6)
 
 
@@ -53,6 +54,7 @@ def test_a_sheet_reads_them_the_same_way():
     sheet.formula("q", "xbar/n", model=TEN)
     verdict = sheet.questions["q"].judge("Σx/n")
     assert verdict.message.startswith("That is N times too large")
+    assert "sum(x)/(n*N) or" in sheet.questions["q"].judge("Σx/nN").message
     assert verdict.latex == r"\frac{\sum_{i=1}^{N} x_{i}}{n}"
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
+from ...formula.notation import size_name
 from ...formula.stable import Array
 from ..optimise.maximum import Maximum
 from .display import Interval, Table, number
@@ -42,7 +43,8 @@ def fit_table(
     censored = ""
     if sample.censored is not None:
         censored = f" ({sample.part(sample.censored).size:,} censored)"
-    title = "Maximum likelihood fit" + f", n = {sample.size:,}{censored}" * (not sample.rowless)
+    size = f", {size_name(likelihood.model.symbols)} = {sample.size:,}{censored}"
+    title = "Maximum likelihood fit" + size * (not sample.rowless)
     header = ["", "estimate", "std. error", f"95% {'Wald' if wald else 'profile'} from", "to"]
     footer = ", ".join(f"{label} {number(value, 1)}" for label, value in facts.items())
     return Table(title, header, rows, [footer, *(f"Note: {note}" for note in notes)])

@@ -12,8 +12,9 @@ import sympy as sp
 from ...formula import notation
 from ...formula.evaluating import compute
 from ...formula.notation import set_apart, size_name
-from ...formula.reading import FUNCTIONS, parse
+from ...formula.reading import parse
 from ...formula.spelling import spelled_out, tidied
+from ...formula.whitelist import FUNCTIONS
 from ...model.model import Model
 from ...model.ranges import Range, read_range
 

@@ -11,8 +11,8 @@ import sympy as sp
 from ...formula.arrangement import terms_of
 from ...formula.logarithm import expand_log
 from ...formula.notation import ONE, STATISTICS, ZERO, n
-from ...formula.reading import CONSTANTS
 from ...formula.spelling import spelled_out
+from ...formula.whitelist import CONSTANTS
 from ...model.model import Model
 from .equations import roots
 from .integration import NoClosedForm
