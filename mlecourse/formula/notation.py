@@ -42,3 +42,48 @@ class OrderStatistic(sp.Function):
     """OrderStatistic(y/x, k) is the kth smallest of the y[i]/x[i]."""
 
     is_real = True
+
+
+class Indicator(sp.Function):
+    """1 where a condition holds and 0 elsewhere. Unlike a Piecewise, it is an ordinary factor."""
+
+    is_nonnegative = True
+
+    @classmethod
+    def eval(cls, condition: sp.Basic) -> sp.Expr | None:
+        """A number, once the condition is settled."""
+        return {sp.true: ONE, sp.false: ZERO}.get(condition)
+
+    def _eval_power(self, power: sp.Expr) -> sp.Expr | None:
+        return self if power.is_positive else None
+
+    def _eval_derivative(self, _: sp.Symbol) -> sp.Expr:
+        return ZERO  # everywhere but at the jump
+
+
+class Phi(sp.Function):
+    """The standard normal distribution function."""
+
+    is_positive = True
+
+    def fdiff(self, argindex: int = 1) -> sp.Expr:
+        """Its derivative."""
+        return phi(self.args[0])
+
+
+class phi(sp.Function):  # named as it is printed
+    """The standard normal density."""
+
+    is_positive = True
+
+    def fdiff(self, argindex: int = 1) -> sp.Expr:
+        """Its derivative."""
+        return -self.args[0] * self
+
+
+def in_short(formula: sp.Expr, declared: Collection[str]) -> sp.Expr:
+    """A formula with 1(·) for a case of 1 or 0, and with Φ for erf if that letter is free."""
+    if "Phi" not in declared and "phi" not in declared:
+        formula = formula.replace(sp.erf, lambda z: 2 * Phi(sp.sqrt(2) * z) - 1)
+    flags = (f for f in formula.atoms(sp.Piecewise) if [value for value, _ in f.args] == [1, 0])
+    return formula.xreplace({f: Indicator(f.args[0].cond) for f in flags})

@@ -1,16 +1,16 @@
 """A model: the density of one observation, its parameters and its support."""
 
-import re
 from collections.abc import Hashable, Iterable, Mapping
 from functools import cached_property
 
 import sympy as sp
 
 from ..formula.evaluating import Values
-from ..formula.notation import set_apart
+from ..formula.notation import in_short, set_apart
 from ..formula.reading import parse
 from ..formula.typeset import latex, plain
 from .declaration import Declaration
+from .display import coded, displayed
 from .distribution import Distribution
 from .irregularities import Irregularities, irregularities_of
 from .normalisation import checked_examples
@@ -116,57 +116,36 @@ class Model(Declaration):
     def __reduce__(self) -> tuple:
         return Model, tuple(self.arguments.values())
 
-    def _shown(self) -> tuple[sp.Expr, dict[str, Range]]:
-        """The density as it is displayed, and the range of each name that has one."""
+    @property
+    def shown(self) -> tuple[sp.Expr, dict[sp.Symbol, sp.Expr]]:
+        """The density and its pieces, as they are displayed."""
+        names = [*self.symbols, *self.pieces]
+        pieces = {piece: in_short(formula, names) for piece, formula in self.where.items()}
+        return in_short(self.written, names) if pieces else self.density, pieces
+
+    def _ranges(self) -> dict[str, Range]:
         named = self.written_support.free_symbols & {*self.where}
         support = {self.variable: self.written_support if named else self.support}
-        ranges = support | {**self.covariate_ranges, **self.params}
-        return self.written if self.where else self.density, ranges
+        return support | {**self.covariate_ranges, **self.params}
 
     def __repr__(self) -> str:
-        density, ranges = self._shown()
+        (density, where), ranges = self.shown, self._ranges()
         facts = [f"{name} in {allowed}" for name, allowed in ranges.items()]
         facts += [f"{name} = {value:g}" for name, value in self.known.items()]
         given = ", ".join([*self.covariates, *self.params])
         lines = [f"f({self.variable} | {given}) = {plain(density)}"]
-        lines += [f"{piece} = {plain(formula)}" for piece, formula in self.where.items()]
+        lines += [f"{piece} = {plain(formula)}" for piece, formula in where.items()]
         lines += [", ".join(facts)]
         if self.levels:
             lines += [", ".join(f"{k}: {level}" for k, level in enumerate(self.levels))]
         return "\n".join(lines)
 
     def _repr_latex_(self) -> str:
-        density, ranges = self._shown()
+        (density, where), ranges = self.shown, self._ranges()
         name = {k: latex(symbol) for k, symbol in self.symbols.items()}
         facts = [rf"{name[k]} \in {allowed.latex()}" for k, allowed in ranges.items()]
         facts += [f"{name[k]} = {value:g}" for k, value in self.known.items()]
         given = ", ".join(name[k] for k in [*self.covariates, *self.params])
         head = rf"f({name[self.variable]} \mid {given}) = {latex(density)}"
-        pieces = [f"{latex(piece)} = {latex(formula)}" for piece, formula in self.where.items()]
+        pieces = [f"{latex(piece)} = {latex(formula)}" for piece, formula in where.items()]
         return displayed([head], pieces, facts, coded(self.levels))
-
-
-def coded(levels: Iterable[Hashable] | None) -> list[str]:
-    """Each level beside its code, in LaTeX."""
-    return [rf"{k}\colon {verbatim(str(level))}" for k, level in enumerate(levels or ())]
-
-
-def verbatim(text: str) -> str:
-    """A user's text in LaTeX, where MathJax shows it as it is and nothing in it can act."""
-    parts = re.split(r"([\\{}$%&#_^~<>`*])", " ".join(text.split()))
-    signs = {"\\": r"\backslash ", "^": r"\hat{\ }", "~": r"{\sim}", "`": r"\grave{\ }"}
-    signs |= {"<": "{<}", ">": "{>}", "*": "{*}"}
-    return "".join(
-        signs.get(part, f"\\{part}") if k % 2 else rf"\texttt{{{part}}}"
-        for k, part in enumerate(parts)
-        if part
-    )
-
-
-def displayed(*groups: list[str]) -> str:
-    """Formulas set flush left, with each group starting a line, and four to a line."""
-    lines = [
-        r", \quad ".join(group[k : k + 4]) for group in groups for k in range(0, len(group), 4)
-    ]
-    body = r" \\[4pt] ".join(f"& {line}" for line in lines)
-    return rf"$\displaystyle \begin{{aligned}} {body} \end{{aligned}}$"

@@ -9,8 +9,9 @@ import sympy as sp
 from ..formula.typeset import latex, plain
 from .data import Data
 from .design import Design, Predictor, build_design
+from .display import coded, displayed, verbatim
 from .links import ETA, Link, read_link
-from .model import Model, coded, displayed, verbatim
+from .model import Model
 from .ranges import read_range
 from .terms import read_terms
 
@@ -87,35 +88,33 @@ class Regression:
     def __hash__(self) -> int:
         return hash(self.__reduce__())
 
-    def _shown(self) -> tuple[sp.Expr, dict[sp.Symbol, sp.Expr], list[sp.Symbol]]:
-        """The density, its pieces, and what stands for each predictor: μ itself, if μ = η."""
+    @property
+    def letter(self) -> sp.Symbol:
+        """What stands for the response in a display: y, if that is free."""
         inner = self.inner
-        same = {eta: piece for piece, eta in inner.where.items() if piece.name in self.varying}
-        pieces = {k: formula for k, formula in inner.where.items() if formula not in inner.theta}
-        return inner.written, pieces, [same.get(e, e) for e in inner.theta[: len(self.sides)]]
+        taken = {"y", "Y"} & {*inner.symbols, *inner.pieces}
+        return inner.x if taken else sp.Symbol("y", **inner.x.assumptions0)
+
+    def _shown(self) -> list[tuple[sp.Expr, sp.Expr]]:
+        """The base's density and pieces, each beside its name."""
+        density, pieces = self.base.shown
+        pairs = [(sp.Function("f")(self.base.x), density), *pieces.items()]
+        return [tuple(sp.Tuple(*pair).xreplace({self.base.x: self.letter})) for pair in pairs]
 
     def __repr__(self) -> str:
-        density, pieces, etas = self._shown()
-        lines = [f"f({self.inner.variable}) = {plain(density)}"]
-        lines += [f"{piece} = {plain(formula)}" for piece, formula in pieces.items()]
-        lines += [f"{eta} ~ {side.right}" for eta, side in zip(etas, self.sides, strict=True)]
+        lines = [f"{name} = {plain(formula)}" for name, formula in self._shown()]
         codes = "".join(f", {k}: {level}" for k, level in enumerate(self.levels or ()))
-        return "\n".join([*lines, f"{self.inner.variable} is {self.response}{codes}"])
+        return "\n".join([*lines, *self.formulas, f"{self.letter} is {self.response}{codes}"])
 
     def _repr_latex_(self) -> str:
-        (density, pieces, etas), inner = self._shown(), self.inner
-        x, others = latex(inner.x), inner.theta[len(etas) :]
-        facts = [rf"{x} = {verbatim(self.response)} \in {inner.written_support.latex()}"]
+        inner = self.inner
+        support, others = inner.written_support.latex(), inner.theta[len(self.sides) :]
+        facts = [rf"{latex(self.letter)} = {verbatim(self.response)} \in {support}"]
         facts += [rf"{latex(s)} \in {inner.params[s.name].latex()}" for s in others]
         facts += [f"{latex(inner.symbols[k])} = {value:g}" for k, value in inner.known.items()]
-        sides = zip(etas, self.sides, strict=True)
-        return displayed(
-            [f"f({x}) = {latex(density)}"],
-            [f"{latex(piece)} = {latex(formula)}" for piece, formula in pieces.items()],
-            *([rf"{latex(eta)} \sim {verbatim(side.right)}"] for eta, side in sides),
-            facts,
-            coded(self.levels),
-        )
+        density, *pieces = (f"{latex(name)} = {latex(formula)}" for name, formula in self._shown())
+        formulas = ([verbatim(formula)] for formula in self.formulas)
+        return displayed([density], pieces, *formulas, facts, coded(self.levels))
 
 
 def _is_formula(formula: object) -> bool:

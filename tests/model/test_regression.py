@@ -223,6 +223,6 @@ def test_memory_is_little_more_than_the_matrix():
 def test_display_keeps_text_as_text():
     model = mle.regression(models.bernoulli, "a$}<b>", "logit(p) ~ `x_1 & 2`")
     shown = model._repr_latex_()
-    assert r"p = \frac{1}{1 + e^{-\eta}}" in shown and "<b" not in shown
+    assert "p^{y} (1 - p)^{1 - y}" in shown and "<b" not in shown
     assert shown.replace(r"\$", "").count("$") == 2
-    assert "eta ~ `x_1 & 2`" in repr(model)
+    assert "logit(p) ~ `x_1 & 2`" in repr(model)

@@ -13,7 +13,7 @@ from ...formula.arrangement import factors_of, terms_of
 from ...formula.evaluating import compute
 from ...formula.functions import FUNCTIONS, Function
 from ...formula.logarithm import expand_log
-from ...formula.notation import ZERO
+from ...formula.notation import ZERO, Phi, in_short, phi
 from ...model.model import Model
 from .equations import roots
 from .expectation import DIVERGES, Expected, expectations
@@ -25,26 +25,6 @@ from .statistics import Indicator, cells, columns, derivative, unbranched
 Pair = tuple[sp.Symbol, sp.Symbol]
 OWN_NAME = 2.5  # nodes that it is worth to have a piece's slope in its own name, which then cancels
 LIKELY = -12  # at a lower log-density, a difference such as 1 - p may be all rounding
-
-
-class Phi(sp.Function):
-    """The standard normal distribution function."""
-
-    is_positive = True
-
-    def fdiff(self, argindex: int = 1) -> sp.Expr:
-        """Its derivative."""
-        return phi(self.args[0])
-
-
-class phi(sp.Function):  # named as it is printed
-    """The standard normal density."""
-
-    is_positive = True
-
-    def fdiff(self, argindex: int = 1) -> sp.Expr:
-        """Its derivative."""
-        return -self.args[0] * self
 
 
 FUNCTIONS[Phi] = Function(special.ndtr)
@@ -78,10 +58,7 @@ class Chain:
         return sp.Add(*(unbranched(term, self.model) for term in terms_of(logpdf)))
 
     def _shown(self, formula: sp.Expr) -> sp.Expr:
-        if not {"Phi", "phi"} & {*self.model.symbols, *self.model.pieces}:
-            formula = formula.replace(sp.erf, lambda z: 2 * Phi(sp.sqrt(2) * z) - 1)
-        flags = (f for f in formula.atoms(sp.Piecewise) if [v for v, _ in f.args] == [1, 0])
-        return formula.xreplace({f: Indicator(f.args[0].cond) for f in flags}).xreplace(self.same)
+        return in_short(formula, [*self.model.symbols, *self.model.pieces]).xreplace(self.same)
 
     def full(self, formula: sp.Expr) -> sp.Expr:
         """A formula with its pieces written out."""

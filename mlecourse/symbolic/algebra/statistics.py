@@ -9,7 +9,7 @@ import sympy as sp
 
 from ...formula.arrangement import factors_of, terms_of
 from ...formula.functions import FUNCTIONS, Function
-from ...formula.notation import ONE, ZERO, n
+from ...formula.notation import ONE, ZERO, Indicator, n
 from ...model.model import Model
 from ...model.ranges import Range
 from .simplifying import added, apart, by_size
@@ -22,23 +22,6 @@ MAX_CELLS = 12  # a support with no more values than this can be tabulated
 MAX_GROUPS = 4  # and so can the groups of a covariate with no more than this
 MAX_PARTS = 40  # a product is not multiplied out beyond this
 MAX_POWER = 6  # nor a bracket to a higher power
-
-
-class Indicator(sp.Function):
-    """1 where a condition holds and 0 elsewhere. Unlike a Piecewise, it is an ordinary factor."""
-
-    is_nonnegative = True
-
-    @classmethod
-    def eval(cls, condition: sp.Basic) -> sp.Expr | None:
-        """A number, once the condition is settled."""
-        return {sp.true: ONE, sp.false: ZERO}.get(condition)
-
-    def _eval_power(self, power: sp.Expr) -> sp.Expr | None:
-        return self if power.is_positive else None
-
-    def _eval_derivative(self, _: sp.Symbol) -> sp.Expr:
-        return ZERO  # everywhere but at the jump
 
 
 FUNCTIONS[Indicator] = Function(lambda holds: 1.0 * holds)

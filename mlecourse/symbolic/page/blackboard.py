@@ -8,7 +8,7 @@ from typing import Any
 import sympy as sp
 
 from ...formula.typeset import latex, listed, plain
-from ...model.model import verbatim
+from ...model.display import verbatim
 from ...model.ranges import Range
 from .layout import PAGE, Page, aligned, width
 

@@ -62,8 +62,8 @@ class MatrixWorking(Working):
         chain = Chain(model)
         etas = model.theta[: len(regression.predictors)]
         letters = {eta: piece for piece, eta in chain.same.items() if eta in etas}
-        if not {"y", "Y"} & {*model.symbols, *model.pieces}:
-            letters[model.x] = sp.Symbol("y", **model.x.assumptions0)
+        if regression.letter != regression.inner.x:
+            letters[model.x] = regression.letter
         super().__init__(chain, etas, letters)
         self.regression = regression
         beta, x, offset = map(self.fresh, ("beta delta b", "x z v", "o c"))
@@ -330,7 +330,7 @@ class MatrixWorking(Working):
         found = self.chain.information
         yield from self.expecting()
         if len(self.thetas) > 1:
-            yield Say("The information @ has a block for each two of @.", INFO, Listed(self.thetas))
+            yield Say("The matrix @ has a block for each pair among @.", INFO, Listed(self.thetas))
         for pair, term in found.items():
             if term is not None and term != 0:
                 yield from self._block(self._name(pair), pair, term, self.weight)

@@ -7,9 +7,9 @@ from typing import Any, Self
 
 import sympy as sp
 
+from ...formula.notation import Phi, phi
 from ...formula.typeset import as_declared
 from ...model.model import Model
-from ..algebra.chain import Phi, phi
 from ..algebra.simplifying import size
 from ..algebra.statistics import Indicator
 from ..page.blackboard import Line, Say, inline
