@@ -12,7 +12,16 @@ import numpy as np
 
 from ..formula.stable import Array
 from .data import Data
-from .terms import Evaluated, Factor, Kind, evaluate, looks_across, read_terms
+from .terms import (
+    Evaluated,
+    Factor,
+    Kind,
+    as_typed,
+    column_names,
+    evaluate,
+    looks_across,
+    read_terms,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -102,7 +111,8 @@ def build_design(sides: Sequence[Predictor], data: Data, reserved: Iterable[str]
     kinds = {text: kind for text, (kind, _) in values.items()}
     columns = _planned(sides, kinds)
     names: list[list[str]] = []
-    sources, factors, taken = {}, {}, set(reserved)
+    factors: dict[str, tuple[Hashable, ...]] = {}
+    sources, taken = {}, set(reserved)
     for side, planned in zip(sides, columns, strict=True):
         used = {
             text: [name for name in factor.names if name in frame]
@@ -111,7 +121,7 @@ def build_design(sides: Sequence[Predictor], data: Data, reserved: Iterable[str]
         factors |= {used[k][0]: kinds[k].levels or () for k in used if kinds[k].direct}
         names.append([])
         for column in planned:
-            name = f"{side.label}." * side.prefixed + column.name
+            name = f"{side.label}." * side.prefixed + as_typed(column.name)
             while name in taken:
                 name = f"{side.label}.{name}"
             taken.add(name)
@@ -131,7 +141,7 @@ def _frame(data: Data, sides: Sequence[Predictor]) -> "pd.DataFrame":
     for side in sides:
         read_terms(side.right).columns(data)
     if not isinstance(data, pd.DataFrame):
-        columns = {name: data[name] for name in getattr(data, "columns", data)}
+        columns = {name: data[name] for name in column_names(data)}
         one_row = not any(map(np.ndim, columns.values()))
         data = pd.DataFrame(columns, index=[0] if one_row else None, copy=False)
     if not len(data):
@@ -238,6 +248,7 @@ def _stand_in(kind: Kind) -> object:
     return np.ones(1)
 
 
+@np.errstate(all="ignore")
 def _matrix(columns: Sequence[Column], values: Values, rows: int) -> Array:
     matrix = np.empty((len(columns), rows))
     for row, column in zip(matrix, columns, strict=True):
@@ -248,4 +259,6 @@ def _matrix(columns: Sequence[Column], values: Values, rows: int) -> Array:
         row[:] = parts[0] if parts else 1
         for part in parts[1:] + [column.scale] * (column.scale != 1):
             row *= part
+        if parts[1:] and not np.isfinite(row).all():
+            raise ValueError(f"{column.name} is too large for a number. Rescale its columns.")
     return matrix

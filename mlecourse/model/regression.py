@@ -55,7 +55,8 @@ class Regression:
             )
         self.base, self.response, self.formulas = base, response, formulas
         self.levels: tuple[Hashable, ...] | None = base.levels
-        links, sides = [], []
+        links: list[Link] = []
+        sides = []
         for formula in formulas:
             left, right = (side.strip() for side in formula.split("~", 1))
             if response in read_terms(right).names:
@@ -148,7 +149,7 @@ def _inner(base: Model, links: tuple[Link, ...]) -> Model:
     stem = next(s for s in stems if not any(re.fullmatch(rf"{s}\d*", name) for name in taken))
     etas = {stem + f"{k}" * (len(links) > 1): link for k, link in enumerate(links, 1)}
     varying = {link.name: link.inverse.xreplace({ETA: sp.Symbol(k)}) for k, link in etas.items()}
-    given = base.arguments | {"levels": None}
+    given: dict = base.arguments | {"levels": None}
     given["params"] = {name: str(link.allowed) for name, link in etas.items()} | given["params"]
     for kind in ("params", "known"):
         given[kind] = {name: value for name, value in given[kind].items() if name not in varying}

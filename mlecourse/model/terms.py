@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _QUOTED = re.compile(r"""("[^"]*"|'[^']*')|`([^`]*)`""")  # text, or a name in backticks
+# Python's words that have no use in a term, but that studies do use as the names of columns.
+_WORDS = "class|lambda|from|return|yield|pass|import|global|break|raise|try|with|while|del|def|as"
 _ACROSS_ROWS = ("min", "max", "sum", "len", "lag")
 _LISTED = 12  # columns or levels that a message lists
 
@@ -62,9 +64,14 @@ class Terms:
         return [name for name in self.names if name in data]
 
 
+def column_names(data: Data) -> list:
+    """The names of a DataFrame's columns, or of a dict's."""
+    return list(data.columns if hasattr(data, "columns") else data)
+
+
 def no_column(name: str, data: Data) -> str:
     """That a column is not in the data, and which may have been meant."""
-    have = {str(k).lower(): str(k) for k in getattr(data, "columns", data)}
+    have = {str(k).lower(): str(k) for k in column_names(data)}
     odd = [k for k in have.values() if not k.isidentifier() and name in re.split(r"\W+", k)]
     near = odd or [have[k] for k in difflib.get_close_matches(name.lower(), have, 1)]
     if not near:
@@ -79,17 +86,27 @@ def some(items: Iterable[object]) -> str:
     return ", ".join(texts[:_LISTED]) + f" and {len(texts) - _LISTED} more" * (len(texts) > _LISTED)
 
 
+def as_typed(text: str) -> str:
+    """A term or a coefficient's name, without the Q(...) that lets a column be called class."""
+    return re.sub(rf"\bQ\('({_WORDS})'\)", r"\1", text)
+
+
 @lru_cache(maxsize=256)
 def read_terms(right: str) -> Terms:
     """Read the text after a formula's ~."""
     import formulaic
 
+    if re.search(r"(?<![^\s+(])\.(?![^\s+)*])", _QUOTED.sub("name", right)):
+        raise ValueError('List the columns in place of the dot: " + ".join(columns) writes them.')
+    word = rf"`({_WORDS})`|(?<![\w.])({_WORDS})(?![\w.])|{_QUOTED.pattern}"
     try:
-        formula = formulaic.Formula(right)
+        formula = formulaic.Formula(
+            re.sub(word, lambda m: f"Q({m[1] or m[2]!r})" if m[1] or m[2] else m[0], right)
+        )
     except (formulaic.errors.FormulaicError, SyntaxError) as error:
-        reason = str(error).splitlines()[0]
+        reason = getattr(error, "msg", str(error)).splitlines()[0].rstrip(".")
         raise ValueError(
-            f"Cannot read {right!r}. {reason} A name with spaces or signs goes in backticks."
+            f"Cannot read {right!r}. {reason}. A name with spaces or signs goes in backticks."
         ) from None
     if not isinstance(formula, formulaic.SimpleFormula):
         raise ValueError(f"{right!r} has several parts. Give each parameter a formula of its own.")
@@ -246,12 +263,18 @@ def _numbers(column: Data) -> Array:
 
 def _column(name: str, frame: "pd.DataFrame", factor: Factor) -> "pd.Series":
     """A column in a type that arithmetic is safe in: a Stata byte would overflow when squared."""
+    import pandas as pd
+
     column = frame[name]
     if column.ndim > 1:
         raise ValueError(f"The data have more than one column named {name!r}.")
     if not isinstance(column.dtype, np.dtype) or column.dtype == object:
         refuse(column.isna().to_numpy(), column, f"{name} is missing")
-        column = column.infer_objects()
+        held = pd.api.types.infer_dtype(column)
+        if held.startswith("mixed") and held != "mixed-integer-float" and "C(" not in factor.text:
+            text = np.array([isinstance(value, str) for value in column])
+            refuse(text, column, f"{name} is not all text, but holds text")
+        column = column.astype(float) if held == "decimal" else column.infer_objects()
         column = column.astype(getattr(column.dtype, "numpy_dtype", column.dtype))
     if not factor.computed or column.dtype.kind not in "biuf":
         return column

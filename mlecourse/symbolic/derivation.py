@@ -1,6 +1,6 @@
 """`derive`: the seven steps from a density to its estimates and standard errors."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import overload
 
@@ -150,4 +150,5 @@ def _derive_censored(base: Model) -> Derivation:
         censoring.observe(model, information),
         censoring.standard_error(score, information),
     )
-    return Derivation(base, steps, likelihood.summarise(model), *map(as_value, steps), True)
+    found = Derivation(base, steps, likelihood.summarise(model), *map(as_value, steps))
+    return replace(found, censored=True)

@@ -1,5 +1,6 @@
 import pickle
 import tracemalloc
+from decimal import Decimal
 
 import formulaic
 import numpy as np
@@ -156,6 +157,8 @@ def test_data_as_users_hold_them(tmp_path):
         ("age - offset(pay)", "term of its own"),
         ("offset(town)", "numbers"),
         ("C(age > 0)", "in every row"),
+        (". - age", "in place of the dot"),
+        ("I(1e200 * age):I(1e200 * pay)", "too large"),
         ("age + y", "response"),
         ("age | pay", "several parts"),
         ("C(pay):C(age)", r"C\(pay\):C\(age\) needs"),
@@ -180,6 +183,22 @@ def test_bad_right_sides(right, message):
 def test_bad_left_sides(formulas, message):
     with pytest.raises(ValueError, match=message):
         mle.regression(models.normal, "y", *formulas)
+
+
+def test_a_column_may_be_one_of_pythons_words():
+    data = table().rename(columns={"educ": "class", "pay": "yield", "town": "from"})
+    found = design("C(class) + log(`yield`) + from", data)
+    assert np.array_equal(
+        found.matrices[0], design("C(educ) + log(pay) + town", table()).matrices[0]
+    )
+    assert found.names[0][3:6] == ["C(class)[T.4]", "log(yield)", "from[T.Hull]"]
+    assert list(found.factors) == ["class", "from"] and found.sources["log(yield)"] == ("yield",)
+
+
+def test_numbers_are_not_taken_for_levels():
+    assert design("0 + u", {"u": [Decimal("1.5"), Decimal(2)]}).matrices[0].tolist() == [[1.5, 2]]
+    with pytest.raises(ValueError, match=r"u .*text in row 1 \(n/a\)"):
+        design("u", {"u": [1.5, "n/a", 2]})
 
 
 def test_new_rows():

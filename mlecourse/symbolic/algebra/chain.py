@@ -161,7 +161,7 @@ class Chain:
                 break
             ranges = {s.name: str(model.params.get(s.name) or self._range(s)) for s in names}
             with suppress(ValueError):  # they are tied, as a multinomial's total is to its terms
-                changes = {"density": used[0], "params": ranges, "where": None}
+                changes: dict = {"density": used[0], "params": ranges, "where": None}
                 return Model(**model.arguments | changes), names
         return model, [*model.theta]
 
@@ -190,7 +190,8 @@ class Chain:
         """One observation's information about the outermost pieces, where it has a formula."""
         shell, names = self._shell
         back = {shell.symbols[s.name]: s for s in names} | {shell.x: self.model.x}
-        expect, found = expectations(shell), {}
+        expect = expectations(shell)
+        found: dict[Pair, Expected | None] = {}
         logpdf = sp.Add(*(unbranched(term, shell) for term in terms_of(shell.logpdf)))
         for a, b in combinations_with_replacement(shell.theta, 2):
             square = derivative(logpdf, a) * derivative(logpdf, b)

@@ -280,6 +280,7 @@ class Profile:
             return self._compared(start, [*sp.Range(low, high + 1)])
         return None
 
+    @quietly
     def _compared(self, start: Estimate, candidates: list[sp.Expr]) -> Estimate | None:
         """Whichever of a few candidates has the highest likelihood."""
         theta, allowed = self.theta, self.allowed

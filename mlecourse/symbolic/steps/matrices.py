@@ -9,7 +9,7 @@ from ...formula.arrangement import terms_of
 from ...formula.notation import i, indexed, n
 from ...model.model import Model
 from ...model.regression import Regression
-from ...model.terms import read_terms
+from ...model.terms import as_typed, read_terms
 from ..algebra.chain import Chain, Pair
 from ..algebra.information import corners, switches
 from ..algebra.simplifying import apart
@@ -133,7 +133,7 @@ class MatrixWorking(Working):
         sides = zip(self.blocks.values(), regression.sides, strict=True)
         for (matrix, row), side in {(b.matrix, b.row): side for b, side in sides}.items():
             terms = read_terms(side.right).terms
-            parts = [Typed(str(term)) for term in terms if term.degree]
+            parts = [Typed(as_typed(str(term))) for term in terms if term.degree]
             ones = side.intercept and len(parts) < len(terms)
             held = " and ".join(["a column of ones"] * ones + ["the columns for @"] * bool(parts))
             words += Say(
