@@ -21,6 +21,7 @@ class Batch:
     """A dataclass whose fields have a row for each search, and are indexed together."""
 
     __dataclass_fields__: ClassVar[dict]
+    __match_args__: ClassVar[tuple[str, ...]]
 
     def __getitem__(self, which: Array | slice | list) -> Self:
         return type(self)(*(getattr(self, name)[which] for name in self.__dataclass_fields__))
@@ -30,7 +31,7 @@ class Batch:
             getattr(self, name)[which] = getattr(other, name)
 
     def __len__(self) -> int:
-        return len(next(iter(vars(self).values())))
+        return len(getattr(self, self.__match_args__[0]))
 
     def __add__(self, other: Self) -> Self:
         return self.joined([self, other])

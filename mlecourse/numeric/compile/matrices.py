@@ -18,6 +18,11 @@ def diagonal(matrices: Array) -> Array:
 
 def _eigen(matrices: Array) -> tuple[Array, Array]:
     """Eigenvalues, rising, and eigenvectors."""
+    if matrices.shape == (1, 2, 2):  # in plain floats, since NumPy's checks cost more than the work
+        a, b, _, c = matrices.ravel().tolist()
+        angle, radius = math.atan2(2 * b, a - c) / 2, math.hypot((a - c) / 2, b)
+        cos, sin, mean = math.cos(angle), math.sin(angle), (a + c) / 2
+        return np.array([[mean - radius, mean + radius]]), np.array([[[-sin, cos], [cos, sin]]])
     if matrices.shape[1] != 2 or len(matrices) < _MANY:
         return np.linalg.eigh(matrices)
     a, b, c = matrices[:, 0, 0], matrices[:, 0, 1], matrices[:, 1, 1]

@@ -17,6 +17,11 @@ from .starts import SMALL_SAMPLE, guess, summits
 from .verdict import FICKLE, LEVEL, PEAK, SPIKE, TOWERING, UNFINISHED
 
 _FEW = 6  # starts, in a quick search
+_ROWS = 96, 25, 300  # of a subsample: the least, for each parameter, and more for a design
+# From so many times that, a larger share of the rows saves a step on them all: alone, and by X'WX.
+_SHARES = (400, 32), (40, 12)
+_BEHIND = 10, 0.02  # how far, in all and for each row, a peak may trail there and yet win
+_STEPS = 60, 100  # of a climb, in a quick search and a thorough one
 _ROAD = np.linspace(0.125, 1, 8)[:, None, None]
 _BUDGET = 3_000_000  # numbers in one step of all the starts together
 _AGREE = 10 * SLIGHT  # climbs this close in height have found the same thing
@@ -44,16 +49,18 @@ def _subsample(likelihood: Likelihood, size: int) -> Likelihood:
 def _attempt(likelihood: Likelihood, starts: int, thorough: bool, tolerance: float) -> Climbs:
     """Climbs from fresh starts, found on a subsample and then carried to all the data."""
     box, size, kernel = likelihood.box, likelihood.size, likelihood.kernel
-    rows = max(96, 25 * box.ends.shape[2]) * (4 if thorough else 1) + 300 * bool(kernel.predictors)
-    steps = 100 if thorough else 60
-    if min(size, likelihood.sample.n) > 3 * rows and (
-        likelihood.sample.weights is None or likelihood.model.linear
-    ):
-        some = _subsample(likelihood, rows if size < 400 * rows else size // 32)
-        coarse = _attempt(some, starts, thorough, 0.05 if thorough else ROUGH)
+    rows = max(_ROWS[0], _ROWS[1] * box.ends.shape[2]) * (4 if thorough else 1)
+    rows, steps = rows + _ROWS[2] * bool(kernel.predictors), _STEPS[thorough]
+    unweighted = likelihood.sample.weights is None or likelihood.model.linear
+    if min(size, likelihood.sample.n) > 3 * rows and unweighted:
+        ample, share = _SHARES[bool(likelihood.model.linear)]
+        some = _subsample(likelihood, rows if size < ample * rows else size // share)
+        coarse = _attempt(some, starts, thorough, ROUGH / 20 if thorough else ROUGH)
         if coarse.best().peak[0]:
             found = coarse.peaks(0.5)
-            theta = found.theta[found.loglik > found.loglik[0] - 10 - 0.02 * some.size][:8]
+            theta = found.theta[
+                found.loglik > found.loglik[0] - _BEHIND[0] - _BEHIND[1] * some.size
+            ][:8]
             climbs = ascend(likelihood, theta, box.repeat(len(theta)), tolerance, steps)
             if climbs.peak.any():
                 doubts, coarse.loglik[:] = ~coarse.peak, -np.inf
