@@ -56,7 +56,7 @@ class LinearModel(Model):
         return found
 
     @property
-    def inner(self) -> Model:
+    def inner(self) -> Model:  # type: ignore[override]
         """The model of one row."""
         return self.row_model
 

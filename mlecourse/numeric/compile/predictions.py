@@ -33,17 +33,17 @@ class Prediction:
         """Its value in each row, at a point."""
         return self.feature.of(row_values(self.model, sample, theta)) + np.zeros(sample.n)
 
-    def slopes(self, sample: Sample, theta: Array) -> list[tuple[Sequence[int], Array, Array]]:
+    def slopes(self, sample: Sample, theta: Array) -> list[tuple[list[int], Array, Array]]:
         """For each predictor or other parameter: its places, its design and each row's slope."""
         model, values, found = self.model, row_values(self.model, sample, theta), []
         inner = [
-            (eta.name, at, x)
+            (eta.name, list(at), x)
             for (eta, at), x in zip(model.linear.items(), sample.designs, strict=True)
         ]
         inner += [(model.theta[k].name, [k], np.ones((1, sample.n))) for k in model.direct]
         for name, at, x in inner:
             # The least move of a coefficient bounds the step, however collinear the columns are.
-            reach = self.units[list(at)] * np.abs(x).max(axis=1, initial=0)
+            reach = self.units[at] * np.abs(x).max(axis=1, initial=0)
             step = _STEP * (reach[reach > 0].min() if reach.any() else 1)
             ends = declared(model.inner).inner[0, :, list(model.inner.params).index(name)]
             down, up = (np.clip(values[name] + side * step, *ends) for side in (-1, 1))

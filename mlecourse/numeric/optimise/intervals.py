@@ -56,9 +56,9 @@ def confidence_set(maximum: Maximum, estimand: Estimand, method: str, cut: float
                     maximum, estimand, method, cut, seed, step, rows, np.full((1, 2), np.nan)
                 )
                 pieces = _merged([*pieces, *ends.tolist()])
-    elif period := model.irregularities.circles.get(estimand.axis):
+    elif estimand.axis in model.irregularities.circles:
         first, last = declared(model).ends[0, :, estimand.axis]
-        turned = np.clip([np.add(pieces, k * period) for k in (-1, 0, 1)], first, last)
+        turned = np.clip([np.add(pieces, k * (last - first)) for k in (-1, 0, 1)], first, last)
         pieces = _merged([(low, high) for low, high in turned.reshape(-1, 2) if low < high])
     return pieces
 
