@@ -62,5 +62,6 @@ def estimator(model: Model, formula: str | sp.Expr, of: str | sp.Expr | None = N
         working.mse(),  # the variance, plus the square of the bias
         working.bound(delta_method(model, tau)),
     )
-    formulas = (step.formula for step in steps)
-    return Estimator(model, statistic, tau, *formulas, working.conditions(), steps)
+    mean, bias, variance, mse, bound = (step.formula for step in steps)
+    where = working.conditions()
+    return Estimator(model, statistic, tau, mean, bias, variance, mse, bound, where, steps)

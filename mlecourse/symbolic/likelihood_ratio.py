@@ -50,5 +50,5 @@ def likelihood_ratio(model: Model, null: Mapping[str, object]) -> LikelihoodRati
     working = testing.Working(model, hypothesis)
     free, held = working.maximise(full), working.restrict(restricted)
     results = working.compare(found), working.reject(found, rejection), working.calibrate()
-    formulas = (step.formula for step in results)
-    return LikelihoodRatio(model, free, held, *formulas, (free, held, *results))
+    statistic, summary, df = (step.formula for step in results)
+    return LikelihoodRatio(model, free, held, statistic, summary, df, (free, held, *results))

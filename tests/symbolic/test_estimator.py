@@ -28,6 +28,7 @@ WORKED = [
     ("uniform", "prod(x)^(1/n)", "theta*(n/(n + 1))^n",
      "theta^2*((n/(n + 2))^n - (n/(n + 1))^(2*n))"),
     ("exponential", "(n - 1)/sum(x)", "lambda", "lambda^2/(n - 2)"),
+    ("uniform", "min(1/x)", "n/((n - 1)*theta)", "n/((n - 1)^2*(n - 2)*theta^2)"),
     ("exponential", "n*xmin", "1/lambda", "1/lambda^2"),
     ("exponential", "log(xbar)", "digamma(n) - log(n*lambda)", "trigamma(n)"),
     ("exponential", "xmax", "(digamma(n + 1) - digamma(1))/lambda",

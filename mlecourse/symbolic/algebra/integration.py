@@ -64,7 +64,7 @@ def at_all_sizes(expr: sp.Expr, model: Model) -> np.ndarray:
 def expected_value(term: sp.Expr, model: Model | Law, needs: Needs) -> sp.Expr:
     """The integral or sum of `term` times the density. What it takes to converge joins `needs`."""
     x, support, integrand = model.x, model.support, term * model.density
-    if cells(model):
+    if isinstance(model, Model) and cells(model):
         return sp.Add(*(integrand.subs(x, k) for k in cells(model)))
     if size(integrand) > MAX_INTEGRAND:
         raise NoClosedForm

@@ -98,7 +98,7 @@ def averaging(model: Model) -> Solution | None:
     moments = [expectations(model).of(model.x**order) for order in (1, 2, 3, 4)]
     if model.covariates or any(m in (None, DIVERGES) or m.needs for m in moments):
         return None
-    a, b, c, d = (m.value for m in moments)
+    a, b, c, d = (m.value for m in moments if m)
     cumulants = [a, b - a**2, c - 3 * a * b + 2 * a**3]
     cumulants += [d - 4 * a * c - 3 * b**2 + 12 * a**2 * b - 6 * a**4]
     new = {theta: sp.Dummy(**theta.assumptions0) for theta in model.theta}

@@ -57,7 +57,8 @@ def read_null(model: Model, null: Mapping[str, object]) -> Null:
     if not isinstance(null, Mapping) or not null:
         example = next(iter(model.params))
         raise ValueError(f'Give the null hypothesis as a dict, like {{"{example}": "{example}0"}}.')
-    values, names = {}, {}
+    values: Solution = {}
+    names: Solution = {}
     for name, value in null.items():
         if name not in model.params:
             raise ValueError(f"{name!r} is not a parameter. They are: {', '.join(model.params)}.")

@@ -1,22 +1,19 @@
-"""The ways to the expectation of a formula in the sample, each for one kind of formula."""
+"""The ways to the expectation of a formula in sample means, each for one kind of formula."""
 
 from contextlib import suppress
-from itertools import pairwise
 
 import sympy as sp
 
-from ...formula.arrangement import powers_of, terms_of
+from ...formula.arrangement import powers_of
 from ...formula.notation import ONE, i, n
 from ...model.model import Model
 from .expectation import DIVERGES, expectations, is_impossible
 from .exponential_family import exponential_form
 from .integration import Law, NoClosedForm, expected_value
-from .laws import Family, averaging, beta_law, family_of, folded, survival, upper_quantile
-from .sample_means import mean_of_product, of_rank, products, random_statistics, total, two_groups
+from .laws import Family, averaging, family_of
+from .sample_means import mean_of_product, products, random_statistics, total, two_groups
 from .simplifying import apart, expanded, factored
 from .statistics import Parts, Statistic, statistic, unused
-
-MAX_RANKS = 3  # order statistics in one formula
 
 
 class Diverges(NoClosedForm):
@@ -51,7 +48,7 @@ class Route:
         """The expectation over some independent variables, one after another."""
         needs: list[sp.Expr] = []
         for law in laws:
-            parts = products(_inwardly(expr), 1, [law.x])
+            parts = products(inwardly(expr), 1, [law.x])
             expr = sp.Add(
                 *(g * expected_value(t, law, needs) if t != 1 else g for t, g in parts.items())
             )
@@ -75,7 +72,7 @@ def _polygamma(order: sp.Expr, z: sp.Expr) -> sp.Expr:
     return (sp.polygamma(order, v) + change).subs(v, z - whole)
 
 
-def _inwardly(expr: sp.Expr) -> sp.Expr:
+def inwardly(expr: sp.Expr) -> sp.Expr:
     """With what is under each root, logarithm or fraction as a product."""
     expr = expr.replace(
         sp.Pow, lambda base, k: sp.expand_power_base(factored(base) ** k, deep=False)
@@ -91,6 +88,7 @@ class ByIndependence(Route):
             raise NoClosedForm
 
     def mean(self, product: sp.Expr) -> sp.Expr:
+        """By way of the cumulants of one observation."""
         sums = {s: s.term / n for s in self.letters if product.has(s)}
         return mean_of_product(product, sums, self.expect, lambda term: total(term, self.model))
 
@@ -131,12 +129,13 @@ class BySum(Route):
             self.sums.append((weight, family, law := family.law(model, name)))
             means.append((side * law.x + total(weight * shift, model)) / n)
         values = {s: sum(m for m, t in zip(means, terms[s], strict=True) if t != 0) for s in terms}
-        self.formula = _inwardly(self.formula.xreplace(values))
+        self.formula = inwardly(self.formula.xreplace(values))
         self.sums = [each for each in self.sums if self.formula.has(each[2].x)]
         self.laws = [law for *_, law in self.sums]
         self.letters = [law.x for law in self.laws]
 
     def mean(self, product: sp.Expr) -> sp.Expr:
+        """By integrating or summing against each sum's distribution."""
         return self._over(product, self.laws)
 
 
@@ -149,6 +148,7 @@ class ByAveraging(ByIndependence):
         self.values = found
 
     def mean(self, product: sp.Expr) -> sp.Expr:
+        """As for one observation, at the other values."""
         one = ByIndependence(self.model, ONE)
         value = one.expect(product.xreplace({self.letters[0]: self.model.x}))
         self.needs += [need.xreplace(self.values) for need in one.needs]
@@ -181,6 +181,7 @@ class ByScore(Route):
         self.one = ByIndependence(model, ONE)
 
     def mean(self, product: sp.Expr) -> sp.Expr:
+        """That of the function of the main mean, differentiated once for each other factor."""
         powers, h = apart(product, [self.main])
         value = self._of_main(h) if h != 1 else ONE
         for s, k in powers_of(powers) if powers != 1 else ():
@@ -223,111 +224,8 @@ class ByNormality(Route):
         names = (unused(model, letters).name for letters in ("m a u", "q v w"))
         self.laws = [f.law(model, name) for f, name in zip(self.families, names, strict=True)]
         m, q = self.letters = [law.x for law in self.laws]
-        self.formula = factored(_inwardly(self.formula.xreplace({mean: m, square: q / n + m**2})))
+        self.formula = factored(inwardly(self.formula.xreplace({mean: m, square: q / n + m**2})))
 
     def mean(self, product: sp.Expr) -> sp.Expr:
+        """By integrating over the mean and the sum of squares in turn."""
         return self._over(product, self.laws)
-
-
-class ByOrder(Route):
-    """Order statistics, alone or one extreme with sample means.
-
-    F(X) is uniform, and the ratios of successive uniform order statistics are independent betas.
-    Given an extreme, the other observations are independent, and uniform on what is left.
-    """
-
-    def _prepare(self, *statistics: Statistic) -> None:
-        model = self.model
-        self.ranked = sorted((s for s in statistics if s.rank), key=lambda s: s.rank.subs(n, 99))
-        self.means = [s for s in statistics if not s.rank]
-        ranks = [s.rank for s in self.ranked]
-        extreme = ranks in ([1], [n])
-        plain = all(s.term == model.x for s in self.ranked) and 0 < len(ranks) <= MAX_RANKS
-        if not plain or model.covariates or any(s.term.has(i) for s in self.means):
-            raise NoClosedForm
-        if (self.means and not extreme) or (model.support.integer and (self.means or not extreme)):
-            raise NoClosedForm
-        if (tail := survival(model)) is None:
-            raise NoClosedForm
-        self.tail = tail
-
-    @property
-    def law(self) -> Law:
-        """The distribution of the first order statistic, by itself."""
-        model, x, k = self.model, self.model.x, self.ranked[0].rank
-        above, below = self.tail, factored(1 - self.tail)
-        if model.support.integer:
-            ends = [side.subs(x, x - 1) ** n - side**n for side in (above, below)]
-            density = ends[0] if k == 1 else -ends[1]
-        else:
-            ways = n if k in (1, n) else sp.factorial(n) / sp.factorial(k - 1) / sp.factorial(n - k)
-            density = ways * below ** (k - 1) * above ** (n - k) * model.density
-        return Law(model, x, density, model.support)
-
-    def mean(self, product: sp.Expr) -> sp.Expr:
-        if self.model.support.integer:
-            return self._over(product.xreplace({self.ranked[0]: self.model.x}), [self.law])
-        ranked = [s for s in self.ranked if product.has(s) or self.means]
-        from_top = ranked[0].rank == 1 if self.means else None
-        if from_top is None:
-            with suppress(NoClosedForm):
-                return self._by_betas(product, ranked, ranked[0].rank == 1)
-        return self._by_betas(
-            product, ranked, ranked[0].rank != 1 if from_top is None else from_top
-        )
-
-    def _by_betas(self, product: sp.Expr, ranked: list[Statistic], from_top: bool) -> sp.Expr:
-        """With each order statistic as the quantile of a product of betas, from one end."""
-        model, v = self.model, sp.Symbol("v__", positive=True)
-        quantile = upper_quantile(model, v).subs(v, v if from_top else 1 - v)
-        ranked = ranked if from_top else ranked[::-1]
-        ranks = [n + 1, *(n + 1 - s.rank if from_top else s.rank for s in ranked)]
-        laws, level, values = [], ONE, {}
-        for s, (outer, inner) in zip(ranked, pairwise(ranks), strict=True):
-            letter = sp.Symbol(f"b__{len(laws)}", positive=True)
-            laws.append(beta_law(model, letter, inner, outer - inner))
-            level *= letter
-            values[s] = quantile.subs(v, level)
-        product = product.xreplace(values)
-        if product.has(*self.means):
-            product = self._given(product, *values.values(), quantile.subs(v, level * v), v)
-        return self._over(product, laws[::-1])
-
-    def _given(self, product: sp.Expr, extreme: sp.Expr, other: sp.Expr, w: sp.Symbol) -> sp.Expr:
-        """The expectation over the other observations, each a function of its own uniform w."""
-        model, sums, values = self.model, {}, {}
-        for s in self.means:
-            parts = (
-                apart(t, [w]) for t in terms_of(expanded(_inwardly(s.term.subs(model.x, other))))
-            )
-            rest = (g * (n - 1 if t == 1 else sums.setdefault(t, sp.Dummy())) for g, t in parts)
-            values[s] = (s.term.subs(model.x, extreme) + sum(rest)) / n
-        product = product.xreplace(values)
-        if [*sums] == [sp.log(w)]:  # -log w is exponential
-            law = Family("gamma", {"shape": n - 1}, {"scale": ONE}).law(model, "g__")
-            return self._over(product.xreplace({sums[sp.log(w)]: -law.x}), [law])
-        uniform, terms = beta_law(model, w, ONE, ONE), {s: t for t, s in sums.items()}
-        return sp.Add(
-            *(
-                g * mean_of_product(t, terms, lambda f: self._over(f, [uniform]), (n - 1).__mul__)
-                for t, g in products(product, 1, [*terms]).items()
-            )
-        )
-
-
-class ByFolding(ByOrder):
-    """The same for |X|, where the sign of an observation does not matter."""
-
-    def __init__(self, model: Model, formula: sp.Expr) -> None:
-        x, statistics = model.x, random_statistics(formula, model)
-        if not any(s.rank for s in statistics) or any(
-            s.term != s.term.subs(x, -x) for s in statistics
-        ):
-            raise NoClosedForm
-        self.original, new = model, folded(model)
-        terms = {s: s.term.subs(x, new.x) for s in statistics}
-        values = {s: of_rank(t, s.rank, new) if s.rank else statistic(t) for s, t in terms.items()}
-        super().__init__(new, formula.xreplace(values))
-
-
-ROUTES = (ByNormality, ByIndependence, BySum, ByAveraging, ByScore, ByOrder, ByFolding)

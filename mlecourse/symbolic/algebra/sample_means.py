@@ -57,7 +57,8 @@ def in_statistics(expr: sp.Basic, model: Model) -> sp.Basic:
         if part in names or part == index:
             return names.get(part, i)
         if isinstance(part, OrderStatistic):
-            return of_rank(read(part.args[0], index), part.args[1], model)
+            own = {sp.Symbol(c.name, real=True): c for c in columns(model)}
+            return of_rank(read(part.args[0].xreplace(own), index), part.args[1], model)
         if isinstance(part, sp.Sum | sp.Product):
             (letter, low, high), *others = part.limits
             if others or part.free_symbols & {index}:

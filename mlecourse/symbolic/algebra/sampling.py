@@ -14,13 +14,15 @@ from ...formula.notation import i, n
 from ...model.model import Model
 from .expectation import INSIDE, binding, is_impossible
 from .integration import SIZES, NoClosedForm
-from .routes import ROUTES, ByNormality, Diverges, Route
+from .order_statistics import ByFolding, ByOrder
+from .routes import ByAveraging, ByIndependence, ByNormality, ByScore, BySum, Diverges, Route
 from .sample_means import MEDIAN, cancelled, in_statistics, products
 from .simplifying import added, apart, expanded, size, tidy
 from .spot_checks import ROUNDING, Trials, ordinary, quietly, trials
 from .statistics import Indicator, Parts, Statistic, statistic
 from .summation import centred, facing, public
 
+ROUTES = (ByNormality, ByIndependence, BySum, ByAveraging, ByScore, ByOrder, ByFolding)
 REPS = 20_000  # samples simulated at each point
 POINTS, VERDICTS = 12, 3  # points tried, at most, and how many with tame tails are enough
 SMALL, LARGER, TINY = 6, 24, 2  # even sizes of sample: the usual, for heavy tails, for rare events
@@ -98,7 +100,7 @@ def _moment(check: "_Simulation", form: sp.Expr, parity: int | None, mean: Momen
             raw = cancelled(sp.Add(*(g * pieces.get(t, 1) for t, g in parts.items())))
             value = tidied(raw, model)
             if mean:
-                value = shortest(model, raw - mean.raw**2, value - mean.value**2)
+                value = shortest(model, raw - mean.raw**2, value - sp.S(mean.value) ** 2)
         except Diverges as error:
             failure = Moment(obstacle="diverges", culprit=error.args[0])
         except NoClosedForm:
@@ -155,7 +157,9 @@ class _Simulation:
 
     def _point(self, k: int, size: int) -> Values:
         """The kth values of the parameters, with covariates for a sample of about this size."""
-        design = ordinary(self.model, size).values if self.model.covariates else {"n": size}
+        if not self.model.covariates:
+            return {**self.guesses[k], "n": size}
+        design = ordinary(self.model, size).values
         given = {c: design[c][k % len(design[c]), 0] for c in self.model.covariates}
         return {**self.guesses[k], **given, "n": design["n"]}
 

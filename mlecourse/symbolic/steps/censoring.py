@@ -103,7 +103,7 @@ def standard_error(score: Total, found: Information) -> Formulas:
     """Step 7, by way of the score equation if that shortens the information."""
     model = score.model
     hessian = found.inverse and by_score_equation(score)
-    if not hessian or not found.matrix[0].is_Add:
+    if not hessian or not sp.Matrix(found.matrix)[0].is_Add:
         return invert(model, found, standard_errors(found.inverse, model))
     [theta], at_root = model.theta, -hessian[0]
     se = standard_errors(inverse_of(-hessian, model), model)

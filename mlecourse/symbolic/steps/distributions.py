@@ -1,6 +1,7 @@
 """In words, how each route finds the distribution of an estimator's ingredients."""
 
 from collections.abc import Iterator, Sequence
+from typing import cast
 
 import sympy as sp
 
@@ -8,12 +9,11 @@ from ...formula.notation import STATISTICS, i, indexed, n, statistic
 from ...model.model import Model
 from ..algebra import statistics
 from ..algebra.laws import Family
+from ..algebra.order_statistics import ByFolding, ByOrder
 from ..algebra.routes import (
     ByAveraging,
-    ByFolding,
     ByIndependence,
     ByNormality,
-    ByOrder,
     ByScore,
     BySum,
     Route,
@@ -75,7 +75,9 @@ def explain(route: Route, w: sp.Symbol) -> Iterator[Line]:
         return _independence(route, w)
     if isinstance(route, BySum):
         return _sum(route, w)
-    return _normality(route, w) if isinstance(route, ByNormality) else _order(route, w)
+    if isinstance(route, ByOrder):
+        return _order(route, w)
+    return _normality(cast(ByNormality, route), w)
 
 
 def _random(expr: sp.Expr, model: Model) -> sp.Expr:
@@ -206,7 +208,7 @@ def _order(route: ByOrder, w: sp.Symbol) -> Iterator[Line]:
         yield Say(text, *names, x, Label("(1 - @)^n", "(1 - @)^n", below))
     else:
         text = "For @ to be at @, one observation is there, @ are below and @ above. Its density is"
-        yield Say(text, *names, x, first.rank - 1, n - first.rank)
+        yield Say(text, *names, x, sp.S(first.rank) - 1, n - first.rank)
     yield Show(call(_density(model), x), "=", sp.powsimp(route.law.density))
     if route.means:
         yield Say(

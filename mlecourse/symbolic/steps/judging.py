@@ -1,6 +1,6 @@
 """The five steps that judge an estimator: expectation, bias, variance, MSE and the bound."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import sympy as sp
@@ -54,7 +54,7 @@ class Working:
             opening += Say(
                 "It uses @, so it is an estimator only if that is known.", Listed(unknown)
             )
-        head = [opening, Show(self.w, "=", capitals(self.typed, self.model))]
+        head: list[Line] = [opening, Show(self.w, "=", capitals(self.typed, self.model))]
         return self._step("1. Find the expectation", head, self._expecting, lambda c: c.mean.value)
 
     def bias(self) -> Step:
@@ -81,7 +81,10 @@ class Working:
             return Step.of(self.model, f"Step {title}", [Say(why)])
         least = delta.variance
         text = "No unbiased estimator of @ has a variance below the bound from `mle.cramer_rao`:"
-        head = [Say(text, self.tau), Show(Label(r"\text{bound}", "bound"), "=", self._write(least))]
+        head: list[Line] = [
+            Say(text, self.tau),
+            Show(Label(r"\text{bound}", "bound"), "=", self._write(least)),
+        ]
         return self._step(title, head, lambda case: self._compared(case, least), lambda _: least)
 
     def conditions(self) -> dict[str, sp.Basic]:
@@ -92,7 +95,11 @@ class Working:
         return {"expectation": first, "bias": first, "variance": second, "mse": second}
 
     def _step(
-        self, title: str, head: list[Line], working: Callable[[Case], Iterator[Line]], value: Value
+        self,
+        title: str,
+        head: Sequence[Line],
+        working: Callable[[Case], Iterator[Line]],
+        value: Value,
     ) -> Step:
         lines, values = [*head], [public(value(case), self.model) for case in self.cases]
         for case in self.cases:
@@ -122,19 +129,19 @@ class Working:
         if variance is None or bias == 0:
             return variance
         whole = case.variance.raw - 2 * self.tau * case.mean.raw + self.tau**2
-        return shortest(self.model, whole, variance + bias**2)
+        return shortest(self.model, whole, variance + sp.S(bias) ** 2)
 
     def _expecting(self, case: Case) -> Iterator[Line]:
         if (found := case.mean).route is None:
             yield self._why_not(found, "expectation")
             return
         yield from explain(found.route, self.w)
-        yield from self._pieces(found, 1, Moment())
+        yield from self._pieces(found, found.route, 1, Moment())
         yield from self._where(found, Moment())
 
-    def _pieces(self, found: Moment, power: int, earlier: Moment) -> Iterator[Line]:
+    def _pieces(self, found: Moment, route: Route, power: int, earlier: Moment) -> Iterator[Line]:
         """The expectation of W or of its square, from those that were not shown earlier."""
-        model, route, name = self.model, found.route, expected(self.w**power)
+        model, name = self.model, expected(self.w**power)
         result = self._write(tidied(found.raw, model))
         if used := [t for t in sorted(found.used, key=by_size) if t not in earlier.used]:
             yield Say(f"For one observation{', we also need' if earlier.route else ','}")
@@ -184,7 +191,7 @@ class Working:
             yield Say(
                 "It equals @. So square @ and take the expectation as before.", self._rule(), w
             )
-            yield from self._pieces(found, 2, case.mean)
+            yield from self._pieces(found, route, 2, case.mean)
             yield Show(name, "=", self._rule(), "=", self._write(found.value))
         yield from self._where(found, case.mean)
 

@@ -105,7 +105,7 @@ class Working:
         if found.walls:
             text = "That needs @. Otherwise the sample is impossible under @, and @ is infinite."
             lines.append(Say(text, Listed(map(self._wall, found.walls)), H0, STATISTIC))
-            inside = sp.And(*(public(self._named(wall), model) >= 0 for wall in found.walls))
+            inside = sp.And(*(sp.Ge(public(self._named(wall), model), 0) for wall in found.walls))
             formula = sp.Piecewise((formula, inside), (sp.oo, True))
         return Step.of(model, title, lines, formula)
 
