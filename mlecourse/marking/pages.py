@@ -47,7 +47,7 @@ def typeset(latex: str) -> Markup:
 
 def _space(element: ElementTree.Element, before: ElementTree.Element | None) -> None:
     """Space as TeX does where the converter would not: n log θ, (−∞, ∞), E[X], and under a hat."""
-    if element.text in ("log", "exp", "max", "min"):
+    if element.text in ("log", "exp", "max", "min", "det"):
         element.tag = "mo"
         element.attrib = {"lspace": "0.17em", "rspace": "0.17em", "movablelimits": "true"}
     elif element.tag == "mo" and (element.text == "∞" or str(element.text).isalpha()):
@@ -56,6 +56,8 @@ def _space(element: ElementTree.Element, before: ElementTree.Element | None) -> 
         element.set("form", "prefix")
     elif element.tag == "mover":
         element.set("accent", "false")
+    elif element.text == "¯":  # Stretched to a narrow letter, it shrinks to a dot.
+        element.text, element.attrib = "–", {"stretchy": "false"}
 
 
 def prose(text: str) -> Markup:

@@ -1,9 +1,12 @@
 """A derivation on a sheet earns the same marks in the notebook, in `progress` and in `grade`."""
 
+import json
+
 import nbformat
 import pytest
 
 import mlecourse as mle
+from mlecourse.marking.marker import Marker
 from mlecourse.sheets.key import Key
 from mlecourse.sheets.release import release, student_copy
 from tests.marking.test_grade import grade, table
@@ -74,6 +77,24 @@ def test_a_line_is_judged_again_when_the_one_before_changes(solution):
     ]:
         sheet.answer("rate.score", score)
         assert marks(sheet)["rate.mle"] == verdict
+
+
+def test_an_answer_that_stalls_costs_no_half_marks_elsewhere(solution, monkeypatch):
+    ask = Marker._ask
+
+    def stalling(self, patience, key, lines, names):
+        if "rate.loglik" in (names or ()):
+            raise TimeoutError
+        return ask(self, patience, key, lines, names)
+
+    monkeypatch.setattr(Marker, "_ask", stalling)
+    given = {"rate.loglik": "n", "rate.score": "n/lambda + sum(x)", "rate.mle": "-1/xbar"}
+    records = [{"sheet": "tiny", "question": q, "value": value} for q, value in given.items()]
+    with Marker() as marker:
+        marked, _ = marker.judge(
+            marker.outline(solution), [json.dumps(r).encode() for r in records]
+        )
+    assert [marked.verdicts[q].status for q in given] == ["unreadable", "wrong", "follows"]
 
 
 def test_a_copy_for_credit_checks_only_the_form(solution):

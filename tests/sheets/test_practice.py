@@ -134,6 +134,19 @@ def test_a_slip_is_followed_to_the_last_part():
     assert [*problem.check(**lines | {"moments": "7*xbar"}).verdicts.values()] == ["wrong"] * 3
 
 
+def test_a_slip_is_followed_into_the_error_and_the_statistic():
+    report = drawn("bias-mse", 0).check(expectation="theta + 7", bias=7, variance=2, mse=51)
+    assert [*report.verdicts.values()] == ["wrong", "follows", "wrong", "follows"]
+    problem = drawn("likelihood-ratio", 0)
+    name, null = re.search(r"testing (\w+) = (\S+)", " ".join(repr(problem).split())).groups()
+    lines = {
+        "loglik": f"-n*({name} - xmax)^2",
+        "mle": "xmax",
+        "statistic": f"2*n*(xmax - {null})^2",
+    }
+    assert [*problem.check(**lines).verdicts.values()] == ["wrong", "follows", "follows"]
+
+
 def test_hints_go_further_each_time_and_pass_over_what_is_solved():
     problem = mle.problem("One parameter", 3)
     assert "Hint 1 of" in (first := repr(problem.hint())) and "Hint 2" not in first

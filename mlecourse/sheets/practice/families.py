@@ -170,9 +170,10 @@ def moving(rng: Random) -> Family:
         rng,
         [
             *[(k * x ** (k - 1) / end**k, f"[0, {end}]", POSITIVE)] * 2,
-            ((k + 2) * end ** (k + 2) / x ** (k + 3), f"[{end}, oo)", POSITIVE),
+            (2 * end**2 / x**3, f"[{end}, oo)", POSITIVE),
             (k * theta**k / x ** (k + 1), "[theta, oo)", POSITIVE),
-            (k * exp(-k * (x - end)), f"[{end}, oo)", REAL),
+            (exp(end - x), f"[{end}, oo)", REAL),
+            (k * exp(-k * (x - theta)), "[theta, oo)", REAL),
             (exp(-(x - theta) / k) / k, "[theta, oo)", REAL),
             (2 * x * exp(theta**2 - x**2), "[theta, oo)", POSITIVE),
             (1 / (theta - k), f"[{k}, theta]", f"({k}, oo)"),

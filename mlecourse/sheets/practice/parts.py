@@ -190,7 +190,7 @@ def formula(
     """A part that asks for one formula. `words` are its prompt and then its hints."""
     if answer is None:
         raise Unsuitable
-    line = {(): unassuming(answer, model)}
+    line: Entries = {(): unassuming(answer, model)}
     working = tuple(replace(s, title=re.sub(r"^Step \d\. ", "", s.title)) for s in working)
     return Part(name, title, words[0], line, (label,), (*words[1:],), working, sources, follows)
 
@@ -203,11 +203,11 @@ def value(model: Model, source: Part, data: Data) -> Part:
     whole = sp.Tuple(*source.answer.values())
     summaries = [s for c in data for kind in STATISTICS if whole.has(s := statistic(c, kind))]
     summaries = [n] * whole.has(n) + summaries + [*sp.ordered(whole.atoms(sp.Sum))]
-    needed = [inline(s, *_equals(*numbers({(): s}, data), DIGITS + 2)) for s in summaries]
+    needed = [inline(s, *_equals(numbers({(): s}, data)[0], DIGITS + 2)) for s in summaries]
     rows = zip(source.labels, source.answer.values(), found, strict=True)
     lines: list[Line] = [Show(label, "=", f, *_equals(number, DIGITS)) for label, f, number in rows]
     for root in (f for end in whole.atoms(sp.Max, sp.Min) for f in end.args if f.free_symbols):
-        at = inline(root, *_equals(*numbers({(): root}, data), DIGITS))
+        at = inline(root, *_equals(numbers({(): root}, data)[0], DIGITS))
         lines.insert(0, Say("The score is zero at @. Compare that with the end of the range.", at))
     places = max(len(f"{v:g}".partition(".")[2]) for v in data["x"])
     marks = ["+" * (not event) for event in data.get("d", [1] * len(data["x"]))]

@@ -10,6 +10,7 @@ from ...formula.reading import parse
 from ...model.model import Model
 from ...symbolic.algebra.censoring import censored_model
 from ...symbolic.algebra.expectation import DIVERGES, expectations
+from ...symbolic.algebra.summation import neat
 from ...symbolic.derivation import derive
 from ...symbolic.estimator import estimator
 from ...symbolic.invariance import invariance
@@ -155,7 +156,7 @@ def invariant(draw: Draw) -> Iterator[Part]:
         tau, given = only(parts[1].answer), Say("")
     else:
         mean = _mean(model, model.x)
-        variance = sp.factor(_mean(model, model.x**2) - mean**2)
+        variance = neat(_mean(model, model.x**2) - mean**2, model)
         name, tau = pick(draw.rng, [(expected(X), mean), (call(VAR, X), variance)])
         given = Say("You are given that @.", inline(ETA, "=", name, "=", tau))
     tau = model.read(tau)
@@ -189,7 +190,11 @@ def bias_and_mse(draw: Draw) -> Iterator[Part]:
     model, (theta,) = draw.model, draw.model.theta
     (mle,), hat = derivation(model, "mle"), marked(theta)
     found = estimator(model, only(mle.answer), theta)
-    if found.mse is None or sp.Tuple(found.mse).has(sp.gamma, sp.factorial, sp.pi):
+    if (
+        found.expectation is None
+        or found.mse is None
+        or found.mse.has(sp.gamma, sp.factorial, sp.pi)
+    ):
         raise Unsuitable
     named = Say("Write @ for @.", sp.Symbol("W"), hat)
     mean, spread = expected(hat), call(VAR, hat)
@@ -219,7 +224,7 @@ def bias_and_mse(draw: Draw) -> Iterator[Part]:
         mean,
         found.expectation,
         words,
-        (replace(first, lines=(named + first.lines[0], *first.lines[1:])),),
+        (replace(first, lines=(named, *first.lines)),),
     )
     words = [
         Say("Find the bias of @.", hat),
@@ -293,10 +298,8 @@ def ratio_test(draw: Draw) -> Iterator[Part]:
 
     def follows(mine: sp.Expr, lines: Lines) -> tuple[sp.Expr, sp.Expr]:
         """Twice the drop in their log-likelihood, from their estimator."""
-        top, held = (
-            plugged(only(lines["loglik"]), at) for at in (lines["mle"], {(theta.name,): null})
-        )
-        return mine, 2 * (top - held)
+        theirs = only(lines["loglik"])
+        return mine, 2 * (plugged(theirs, lines["mle"]) - plugged(theirs, {(theta.name,): null}))
 
     test = formula(
         *(model, "statistic", "test statistic", label, found.statistic, words, found.steps[2:3]),

@@ -146,8 +146,10 @@ def right_line(model: Model, step: str) -> Entries:
     loglik, theta = log_likelihood(model), model.theta
     match step:
         case "likelihood":
-            write = censoring.write if isinstance(model, Censored) else likelihood.write
-            return {(): unassuming(write(model).formula, model)}
+            first = (
+                censoring.write(model) if isinstance(model, Censored) else likelihood.write(model)
+            )
+            return {(): unassuming(first.formula, model)}
         case "loglik":
             found = loglik.whole
         case "score":

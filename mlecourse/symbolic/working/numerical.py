@@ -37,7 +37,12 @@ def is_integral(model: Model, place: Place, formula: sp.Expr) -> bool:
     each = model.at(
         {name: np.broadcast_to(value, x.shape).ravel() for name, value in given.items()}
     )
-    entries = [each.expect(lambda at, f=f: Trials(model, at)(f)) for f in score.T * score]
+
+    def mean(formula: sp.Expr) -> np.ndarray:
+        """Its expectation for each observation of each trial."""
+        return each.expect(lambda at: Trials(model, at)(formula))
+
+    entries = [*map(mean, score.T * score)]
     matrices = np.reshape(entries, (len(score), len(score), len(x), -1)).sum(-1).transpose(2, 0, 1)
     usable = np.isfinite(matrices).all((1, 2))
     j, k = ([*model.params].index(name) for name in (place[0], place[-1]))
