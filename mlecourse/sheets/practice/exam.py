@@ -7,7 +7,7 @@ from string import ascii_lowercase
 
 import nbformat
 
-from ...formula.typeset import plain
+from ...formula.typeset import listed, plain
 from ...symbolic.page.layout import Page, flowing
 from ...symbolic.working.lines import STEPS
 from .. import records
@@ -61,9 +61,9 @@ def notebook_of(problems: Sequence[Problem]) -> str:
 def _cells(number: int, asked: Problem) -> Iterator[Cell]:
     model, name, page = asked.model, f"q{number}", Page(asked.model.symbols)
     setting = "\n\n".join(line.typeset(page) for line in asked.setting)
-    letters = ", ".join(f"`{letter}`" for letter in [*model.params, *asked.data])
+    letters = listed(f"`{letter}`" for letter in [*model.params, *asked.data])
     yield Cell(
-        "markdown", f"## {number}. Problem\n\n{flowing(setting)} Type {letters} in formulas."
+        "markdown", f"## Question {number}\n\n{flowing(setting)} The names to type are {letters}."
     )
     ranges = {letter: str(allowed) for letter, allowed in model.params.items()}
     declared = ", ".join(map(json.dumps, [plain(model.density), ranges, str(model.support)]))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 import sympy as sp
@@ -12,7 +12,7 @@ from ...formula.notation import HALF, ONE
 from ...formula.typeset import plain
 from ...model.model import Model
 
-Random = np.random.RandomState
+Random: TypeAlias = np.random.RandomState
 Option = TypeVar("Option")
 REAL, POSITIVE, UNIT, COUNTS = "(-oo, oo)", "(0, oo)", "(0, 1)", "{0, 1, ...}"
 
