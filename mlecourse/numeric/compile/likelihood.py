@@ -210,7 +210,11 @@ class Likelihood:
             sample = Sample(
                 sample.variable, {sample.variable: sample.x.max()[None]}, None, np.full(1, size)
             )
-        return unpack(replace(self, sample=sample)._sum("information", theta, rows))[2]
+        else:  # the responses play no part, so rows with the same covariates need one integral
+            sample = sample.responding(np.full(sample.n, sample.x.max())).merged()
+        other = replace(self, sample=sample)
+        vars(other)["basis"] = self.basis
+        return unpack(other._sum("information", theta, rows))[2]
 
     def slack(self, theta: Array, rows: Array) -> Array:
         """The distance from each oblique wall."""
