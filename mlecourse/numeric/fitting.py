@@ -71,7 +71,7 @@ def fit(
     rows |= {"truncated": truncated, "counts": counts, "weights": weights, "cluster": cluster}
     study = read_study(model, data, missing, **rows)
     likelihood = Likelihood(study.model, study.sample, _held(study.model, fixed))
-    return Fit(_highest(likelihood, start), study)
+    return Fit(_highest(likelihood, start, study.response), study)
 
 
 @np.errstate(all="ignore")
@@ -92,7 +92,7 @@ def maximise(
     function = Function(loglik, Parameters(params))
     function.check(start)
     likelihood = replace(function.likelihood(), fixed=_held(function.model, fixed))
-    return Fit(_highest(likelihood, start), Study(function.model, likelihood.sample, "", {}))
+    return Fit(_highest(likelihood, start, ""), Study(function.model, likelihood.sample, "", {}))
 
 
 def _held(model: Model, fixed: Mapping[str, float] | None) -> dict[int, float]:
@@ -100,11 +100,11 @@ def _held(model: Model, fixed: Mapping[str, float] | None) -> dict[int, float]:
     return {position(model, name): value for name, value in values.items()}
 
 
-def _highest(likelihood: Likelihood, start: Mapping[str, float] | None) -> Maximum:
+def _highest(likelihood: Likelihood, start: Mapping[str, float] | None, response: str) -> Maximum:
     start = None if start is None else read_values(likelihood.model, start, partial=True)
     check_possible(likelihood)
     climbs = search(likelihood, start)
-    return checked_maximum(likelihood, climbs, started=start is not None)
+    return checked_maximum(likelihood, climbs, start is not None, response)
 
 
 @dataclass(frozen=True, repr=False, eq=False)

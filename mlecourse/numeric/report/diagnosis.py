@@ -7,6 +7,7 @@ import numpy as np
 from ...formula.stable import Array
 from ...formula.typeset import listed, plain
 from ...model.data import named
+from ...model.linear import row_values
 from ...model.model import NoMLE, NoUniqueMLE
 from ..compile.likelihood import COLLINEAR, Likelihood
 from ..compile.matrices import TINY
@@ -96,16 +97,18 @@ def _check_rank(likelihood: Likelihood) -> None:
         raise NoUniqueMLE(f"the data do not identify {listed(names[k] for k, _ in tied)}: {cause}")
 
 
-def checked_maximum(likelihood: Likelihood, climbs: Climbs, started: bool) -> Maximum:
+def checked_maximum(
+    likelihood: Likelihood, climbs: Climbs, started: bool, response: str
+) -> Maximum:
     """The best of a search's climbs if it is a maximum, and otherwise the reason as an error."""
     if not (top := chosen(likelihood, climbs, started)).peak[0]:
-        _explain(likelihood, top, climbs)
+        _explain(likelihood, top, climbs, response)
     others = tidied(likelihood, climbs)
     top = others if len(climbs) == 1 else tidied(likelihood, top)
     return Maximum(likelihood, top, others, np.zeros(len(climbs), int))
 
 
-def _explain(likelihood: Likelihood, top: Climbs, climbs: Climbs) -> None:
+def _explain(likelihood: Likelihood, top: Climbs, climbs: Climbs, response: str) -> None:
     """For a best climb that is no ordinary peak. Return only if it is a blunt maximum."""
     model, verdict = likelihood.model, top.verdict[0]
     if verdict == INVALID:
@@ -119,7 +122,7 @@ def _explain(likelihood: Likelihood, top: Climbs, climbs: Climbs) -> None:
     ends = enumerate(destinations(likelihood, top, likelihood.box)[0])
     drifts = {k: end for k, end in ends if not np.isnan(end)}
     drifts = drifts or ({} if verdict == SPIKE else _levelling(likelihood, top))
-    cause = _cause(likelihood, top, drifts)
+    cause = _cause(likelihood, top, drifts, response)
     if drifts and (cause or verdict == SPIKE or not _out_of_digits(likelihood, top, drifts)):
         raise NoMLE(_rising(likelihood, top, drifts, cause))
     at = ", ".join(f"{name} = {value:.4g}" for name, value in named(model, top.theta[0]).items())
@@ -273,10 +276,10 @@ def _rising(likelihood: Likelihood, top: Climbs, drifts: dict[int, float], cause
     return text
 
 
-def _cause(likelihood: Likelihood, top: Climbs, drifts: dict[int, float]) -> str:
+def _cause(likelihood: Likelihood, top: Climbs, drifts: dict[int, float], name: str) -> str:
     """What in the data is to blame, after a colon, or nothing if it is not plain to see."""
     model, x, censored = likelihood.model, likelihood.sample.x, likelihood.sample.censored
-    name, n = model.variable, len(x)
+    n = len(x)
     if likelihood.own:
         return ""
     if (
@@ -285,6 +288,9 @@ def _cause(likelihood: Likelihood, top: Climbs, drifts: dict[int, float]) -> str
         and np.isinf(likelihood.sample.bounds).all(axis=1).any()
     ):
         return f": all {n} values are censored, so no event was seen"
+    absent = [repr(level) for k, level in enumerate(model.levels or ()) if k not in x]
+    if absent and censored is None:
+        return f": {name} is never {' or '.join(absent)}. List only the levels that occur"
     if n == 1:
         return f": the only value of {name} is {x[0]:g}"
     if np.ptp(x) == 0:
@@ -297,7 +303,7 @@ def _cause(likelihood: Likelihood, top: Climbs, drifts: dict[int, float]) -> str
     ):
         return f": the model fits {name} exactly, which leaves no scatter to measure"
     if model.conditional and (model.support.integer or censored is not None):
-        return _separation(likelihood, top, drifts)
+        return _separation(likelihood, top, drifts, name)
     if not (model.support.integer and np.isinf(list(drifts.values())).any()):
         return ""
     if model.support.high.is_infinite and x.var() <= x.mean():
@@ -310,7 +316,7 @@ def _cause(likelihood: Likelihood, top: Climbs, drifts: dict[int, float]) -> str
     return ""
 
 
-def _separation(likelihood: Likelihood, top: Climbs, drifts: dict[int, float]) -> str:
+def _separation(likelihood: Likelihood, top: Climbs, drifts: dict[int, float], name: str) -> str:
     """Rows whose probability has reached 1, and the columns that single them out."""
     model, n = likelihood.model, likelihood.sample.n
     rows = [np.ravel(term.each(top.theta)[0]) for term in likelihood.terms if term.sign > 0]
@@ -321,13 +327,21 @@ def _separation(likelihood: Likelihood, top: Climbs, drifts: dict[int, float]) -
         for k, column in terms
         if k in drifts and not column.is_number
     ]
+    if not certain and model.levels and columns:  # of several levels, one may just be ruled out
+        each = model.inner.at(row_values(model, likelihood.sample, top.theta[0]))
+        for k, level in enumerate(model.levels):
+            if never := int(np.sum(each.logpdf(k) < np.log(SAME))):
+                return (
+                    f": {name} is never {level!r} in the {never} rows that are singled out by "
+                    f"{listed(columns)} (quasi-complete separation)"
+                )
     if not certain:
         return ""
     by, kind = (
         listed(columns or model.covariates or ["the intercept"]),
         "complete" if certain == n else "quasi-complete",
     )
-    outcome = model.variable if likelihood.sample.censored is None else "censoring"
+    outcome = name if likelihood.sample.censored is None else "censoring"
     return (
         f": {outcome} is predicted perfectly by {by} in {certain} of the {n} rows ({kind} "
         "separation), and larger coefficients always predict those rows better still"
