@@ -17,6 +17,8 @@ _STAGES = 10.0 ** -np.arange(1, 8)  # of ε; past the last, the Hessian is too s
 _TOLERANCE = 1e-3  # of each stage, since the next starts from it
 _TOUCHING = 0.3  # a wall's slack shrinks tenfold with ε if the peak presses on it
 _FLAT = 30  # growth of a variance over the stages, which on a sharp peak would shrink
+_STEADY = 0.5  # a move over two stages, beside the one before; near a limit it is 0.1 or less
+_MARCH = 0.05  # the least such move, in a parameter's size or error: log ε gives about 0.25
 _STILL = 1e-11  # a relative change in a parameter that is only rounding error
 _RISING = 0.01, 1e-5  # a late stage's gain, in all and for each row, that only a spike gives
 
@@ -49,8 +51,22 @@ def climb_rounded(likelihood: Likelihood, start: Array, box: Box) -> Climbs:
     if irregular.corner:
         climbs.edge[:, list(irregular.bent)] = True
     for wall, touching in zip(irregular.oblique, touches.T, strict=True):
-        climbs.edge |= touching[:, None] & [wall.slack.has(s) for s in likelihood.model.theta]
+        own = [wall.slack.has(s) for s in likelihood.model.theta]
+        behind = np.isin(range(len(own)), irregular.places(wall.slack))  # a predictor's too
+        climbs.edge |= touching[:, None] & (own if any(own) else behind)
+    if likelihood.model.linear and not irregular.corner:
+        marching = _marching(stages)
+        climbs.evidence[marching] |= FICKLE
+        climbs.edge[marching], climbs.flat[marching] = False, 0
     return climbs
+
+
+def _marching(stages: list[Climbs]) -> Array:
+    """Whether the peak moves as log ε, and so has no limit: a wall that separation only nears."""
+    first, middle, last = (stage.theta for stage in stages[2::2])
+    steady = (last - middle) / (middle - first) > _STEADY
+    size = np.fmax(np.abs(last), stages[0].se)
+    return (steady & (np.abs(last - middle) > _MARCH * size)).any(axis=1)
 
 
 def _limit(likelihood: Likelihood, earlier: Array, last: Array, box: Box) -> Array:
