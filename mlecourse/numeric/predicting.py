@@ -10,6 +10,7 @@ from ..formula.stable import Array
 from ..model.data import Data
 from ..model.features import feature, log_probability
 from ..model.linear import row_values
+from ..model.sample import Sample
 from ..model.study import Study
 from .compile.predictions import Prediction, averaged, nudged
 from .optimise.maximum import Maximum
@@ -24,6 +25,19 @@ def _prediction(maximum: Maximum, study: Study, of: str) -> Prediction:
     return Prediction(study.model, feature(study.model, of, study.response), maximum.units[0])
 
 
+def _check_reach(maximum: Maximum, sample: Sample) -> None:
+    """Refuse covariates that take a linear predictor out of its range, as an identity link can."""
+    model = maximum.likelihood.model
+    values = row_values(model, sample, maximum.top.theta[0])
+    for name in (eta.name for eta in model.linear):
+        allowed, eta = model.inner.params[name], values[name]
+        if len(beyond := eta[~np.isclose(eta, np.clip(eta, *allowed.ends()))]):
+            raise ValueError(
+                f"At these covariates the linear predictor is {beyond[0]:.4g}, outside {allowed}, "
+                "so the model predicts nothing there. A log or logit link has no such limit."
+            )
+
+
 def _label(of: str, at: Mapping[str, Data]) -> str:
     return f"{of} at {', '.join(f'{name} = {value}' for name, value in at.items())}" if at else of
 
@@ -32,6 +46,7 @@ def _label(of: str, at: Mapping[str, Data]) -> str:
 def predict(maximum: Maximum, study: Study, at: Mapping[str, Data], of: str) -> Quantity:
     """The mean over the rows of a feature, with some covariates set."""
     prediction, rows = _prediction(maximum, study, of), averaged(study, at)
+    _check_reach(maximum, rows[0])
     label = _label(of, at) + ", averaged over the rows" * (len(at) < len(study.covariates))
     return Quantity(
         maximum, prediction.summed(label, [rows], prediction.feature.ends, maximum.top.theta)
@@ -47,6 +62,7 @@ def predict_each(
     given = [name for name in study.covariates if name in rows]
     if len(given) == len(study.covariates):
         sample = study.at({name: rows[name] for name in given} or {"": np.zeros(len(rows))})
+        _check_reach(maximum, sample)
         estimate, G = prediction.of(sample, theta), prediction.gradients(sample, theta)
         G, cov = G[:, G.any(axis=0)], maximum.cov[0][np.ix_(G.any(axis=0), G.any(axis=0))]
         se = np.sqrt(np.vecdot(G @ cov, G))  # the delta method, row by row
@@ -79,6 +95,8 @@ def effect(
         label = ", ".join(f"{name} from {a} to {b}" for name, (a, b) in change.items())
         before, after = ({**at, **{name: v[k] for name, v in change.items()}} for k in (0, 1))
         (first, shares), second = averaged(study, before), averaged(study, after)
+        for rows in first, second[0]:
+            _check_reach(maximum, rows)
         parts, ends = [(first, -shares), second], (low - high, high - low)
     else:
         raise ValueError('Name a column, or give its two values: "age", or {"age": (30, 60)}.')
