@@ -47,6 +47,10 @@ _HOMES = {
     "plot_sampling": "show.sampling",
     "explore_sampling": "show.sampling",
     "plot_coverage": "show.sampling",
+    "plot_prediction": "show.prediction",
+    "explore_prediction": "show.prediction",
+    "plot_check": "show.residuals",
+    "explore_check": "show.residuals",
 }
 _MODULES = ["datasets", "models"]
 __all__ = [*_HOMES, *_MODULES]

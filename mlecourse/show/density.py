@@ -9,6 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from ..model.model import Model
 from ..numeric.fitting import Fit
+from .likelihood import segments
 from .style import BLACK, GREY, ORANGE, SKY, Array, drawing_on
 from .view import HAIR, Values, given, listed
 from .wording import maths
@@ -62,16 +63,19 @@ def density(model: Model, x: Array, values: Mapping) -> Array:
     return np.nan_to_num(np.exp(model.at(values).logpdf(x)), posinf=0)
 
 
-def histogram(y: Array, low: float, high: float) -> tuple[Array, Array]:
+def histogram(
+    y: Array, low: float, high: float, weights: Array | None = None
+) -> tuple[Array, Array]:
     """Heights as a density, and edges. With many ties, edges fall between the distinct values."""
-    edges = np.linspace(low, high, int(np.clip(2.5 * len(y) ** (1 / 3), 6, BARS)) + 1)
+    n = len(y) if weights is None else weights.sum()
+    edges = np.linspace(low, high, int(np.clip(2.5 * n ** (1 / 3), 6, BARS)) + 1)
     distinct = np.unique(y[(y >= low) & (y <= high)].astype(float))
     distinct = distinct[np.diff(distinct, prepend=-np.inf) > TIED * (high - low)]
-    if 1 < len(distinct) < len(y) / 3:
+    if 1 < len(distinct) < n / 3:
         half = np.diff(distinct) / 2
         between = np.r_[distinct[0] - half[0], distinct[:-1] + half, distinct[-1] + half[-1]]
         edges = np.unique(np.r_[between[0], between[np.searchsorted(distinct, edges)], between[-1]])
-    return np.histogram(y, edges)[0] / (len(y) * np.diff(edges)), edges
+    return np.histogram(y, edges, weights=weights)[0] / (n * np.diff(edges)), edges
 
 
 def bulk(y: Array) -> tuple[float, float]:
@@ -224,9 +228,3 @@ def _regression(ax: Axes, fit: Fit, y: Array, censored: Array, covariate: str | 
             ax.plot(*segments(x, x, y, np.interp(x, grid, median)), color=ORANGE, lw=0.5)
 
     return overlay
-
-
-def segments(x0: Array, x1: Array, y0: Array, y1: Array) -> tuple[Array, Array]:
-    """Many segments as one broken line, which is much quicker to draw than a collection."""
-    x0, x1, y0, y1, gap = np.broadcast_arrays(x0, x1, y0, y1, np.nan)
-    return np.stack([x0, x1, gap], axis=-1).ravel(), np.stack([y0, y1, gap], axis=-1).ravel()

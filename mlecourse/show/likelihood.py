@@ -232,6 +232,12 @@ def broken(x: Array, y: Array, steps: Array) -> tuple[Array, Array]:
     return np.insert(x, at, np.nan), np.insert(y, at, np.nan)
 
 
+def segments(x0: Array, x1: Array, y0: Array, y1: Array) -> tuple[Array, Array]:
+    """Many segments as one broken line, which is much quicker to draw than a collection."""
+    x0, x1, y0, y1, gap = np.broadcast_arrays(x0, x1, y0, y1, np.nan)
+    return np.stack([x0, x1, gap], axis=-1).ravel(), np.stack([y0, y1, gap], axis=-1).ravel()
+
+
 def standing(fit: Fit, loglik: float) -> str:
     """How a log-likelihood compares with the maximum, in words."""
     if not np.isfinite(loglik):

@@ -9,8 +9,9 @@ from matplotlib.axes import Axes
 from ..model.model import Model
 from ..numeric.fitting import Fit
 from ..numeric.simulation import Simulation, simulate
-from .density import bulk, histogram, segments
+from .density import bulk, histogram
 from .explorer import Explorer
+from .likelihood import segments
 from .style import BLACK, BLUE, GREEN, ORANGE, SKY, Array, drawing_on
 from .view import Values, names, parameters
 from .wording import maths, number

@@ -168,6 +168,12 @@ class Picture(Figure):
         display(data, metadata=metadata, raw=True)
 
 
+def look_of(k: int) -> tuple[str, str | tuple, str]:
+    """The colour, dashes and marker of curve number k, so that colour is never the only cue."""
+    dashes = "-", "--", "-.", ":", (0, (6, 1)), (0, (3, 1, 1, 1, 1, 1))
+    return list(COLOURS.values())[k % len(COLOURS)], dashes[k % len(dashes)], "os^Dv<>P"[k % 8]
+
+
 def _letters(label: str) -> int:
     """Roughly how many letters wide a label is, once its maths is typeset."""
     return len(re.sub(r"\\\w+|[${}^_]", "", label))

@@ -203,9 +203,14 @@ def _crossing(x: Array, drop: Array, k: int, depth: float) -> float:
 
 def names(fit: Fit, chosen: str | Iterable[str] | None = None, most: int = 1) -> list[str]:
     """The parameters of a fit that are asked for, or else the first few."""
+    return parameters(checked(fit).model, chosen, most)
+
+
+def checked(fit: Fit) -> Fit:
+    """Refuse anything but a fit."""
     if not isinstance(fit, Fit):
         raise ValueError("This picture needs a fit. Make one with mle.fit(model, data).")
-    return parameters(fit.model, chosen, most)
+    return fit
 
 
 def parameters(model: Model, chosen: str | Iterable[str] | None, most: int = 1) -> list[str]:

@@ -8,6 +8,7 @@ import sympy as sp
 from matplotlib.mathtext import MathTextParser
 
 from ..formula.typeset import latex, plain
+from ..model.linear import Coefficient
 
 WHOLE = 1e15  # Below this a float holds every digit before the point, so all are written.
 
@@ -15,12 +16,20 @@ WHOLE = 1e15  # Below this a float holds every digit before the point, so all ar
 @lru_cache(maxsize=256)
 def maths(expr: sp.Expr) -> str:
     """A formula for an axis label: typeset if Matplotlib knows its notation."""
+    if expr.has(Coefficient):  # Its name is a column's, not a symbol's.
+        return literal(str(expr))
     text = f"${latex(expr)}$".replace(r"\frac", r"\dfrac", 1)
     try:
         MathTextParser("path").parse(text)
     except ValueError:
         return plain(expr)
     return text
+
+
+def literal(text: object) -> str:
+    """A user's text as a label. Matplotlib would typeset $...$, and hide what starts with _."""
+    text = str(text).replace("$", r"\$")
+    return " " * text.startswith("_") + text
 
 
 def number(value: float, digits: int = 4) -> str:

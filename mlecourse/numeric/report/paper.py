@@ -88,6 +88,7 @@ class Paper:
 
         across, columns = r"\multicolumn{{{}}}{{{}}}{{{}}}".format, len(self.body[0])
         head = [(k, [across(self.span, "c", as_tex(c)) for c in row]) for k, *row in self.head]
+        head[0][1].append("")  # A last, empty column takes up any width that the notes add.
         width = sum(
             max(map(len, column)) + 2 for column in zip(*self.body, *self.foot, strict=True)
         )
@@ -97,7 +98,6 @@ class Paper:
             for line in textwrap.wrap(note, max(width, _NARROWEST))
         ]
         blocks = (line for rows in (head, *self._aligned(_tex_number)) for line in lines(rows))
-        # A last, empty column takes up any width that the notes add.
         begin = rf"\begin{{tabular}}{{l{'r' * (columns - 1)}@{{}}l}}"
         return "\n".join([begin, r"\hline", *blocks, *notes, r"\end{tabular}", ""])
 
