@@ -173,6 +173,20 @@ def test_a_group_that_is_all_at_one_end_is_separated(data, family, group, level)
         mle.fit(mle.regression(family(LEVELS), "level", "eta ~ x + group"), separated)
 
 
+def test_a_steep_ordered_model_is_not_separated():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=300)
+    code = np.digitize(15 * x + rng.logistic(size=300), [-2, 2])
+
+    def loglik(b, first, second):
+        cuts = np.array([-np.inf, first, second, np.inf])
+        return np.log(
+            special.expit(cuts[code + 1] - b * x) - special.expit(cuts[code] - b * x)
+        ).sum()
+
+    assert_maximises(mle.fit(ORDERED, {"x": x, "level": np.array(LEVELS)[code]}), loglik)
+
+
 @pytest.mark.parametrize("level", LEVELS)
 def test_an_empty_cell_separates_a_multinomial(data, level):
     rows = data[(data.group != "b") | (data.level != level)]
@@ -256,6 +270,12 @@ def test_weights_and_clusters_give_the_sandwich(data, keywords):
 def test_clusters_have_no_likelihood_ratio(data, ask):
     with pytest.raises(ValueError, match="cluster"):
         ask(mle.fit(LOGIT, data, cluster="site"))
+
+
+def test_two_clusters_cannot_test_two_constraints(data):
+    test = mle.fit(LOGIT, data, cluster=data.site % 2).test(["x = 0", "z = 0"])
+    assert np.isnan(test.p_value)
+    assert "2 clusters" in test.note
 
 
 def test_a_tobit_censored_on_both_sides(data):
