@@ -98,9 +98,7 @@ def main(skipped):
             ours, *theirs = seconds(*each, budget=0.6)
             cells = [cell(ours, peer) for peer in theirs] or [f"{ours * 1e3:.3g}"]
             print(f"| {name} | {n:,} × {p} | {' | '.join([*cells, ''][:2])} |", flush=True)
-    print(
-        "\n| logit | seconds | peak memory beyond the data, in design matrices |\n| --- | --- | --- |"
-    )
+    print("\n| logit | seconds | peak memory, in design matrices |\n| --- | --- | --- |")
     for n in 250_000, 1_000_000:
         job = jobs(*table(n, 100))["logit"][0]
         tracemalloc.start()

@@ -1,7 +1,7 @@
 """The catalogue: named models, each only a declaration."""
 
 from collections.abc import Hashable, Iterable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -136,7 +136,11 @@ def _ordered(cdf: str, levels: tuple[Hashable, ...]) -> Model:
     cases = ["(F1, x == 0)", *(f"(F{j + 1} - F{j}, x == {j})" for j in range(1, last))]
     density = f"Piecewise({', '.join(cases)}, (1 - F{last}, True))"
     cuts = {f"cut{j}": REAL for j in range(1, last + 1)}
-    return Model(density, cuts, f"{{0, ..., {last}}}", known={"eta": 0}, where=below, levels=levels)
+    model = Model(
+        density, cuts, f"{{0, ..., {last}}}", known={"eta": 0}, where=below, levels=levels
+    )
+    model.among = partial(_ordered, cdf)
+    return model
 
 
 @cache
@@ -145,7 +149,9 @@ def _multinomial(levels: tuple[Hashable, ...]) -> Model:
     chosen = " + ".join(f"eta{j} * (x == {j})" for j in others)
     total = " + ".join(f"exp(eta{j})" for j in others)
     params, support = {f"eta{j}": REAL for j in others}, f"{{0, ..., {others[-1]}}}"
-    return Model(f"exp({chosen}) / T", params, support, where={"T": f"1 + {total}"}, levels=levels)
+    model = Model(f"exp({chosen}) / T", params, support, where={"T": f"1 + {total}"}, levels=levels)
+    model.among = _multinomial
+    return model
 
 
 def _listed(levels: Iterable[Hashable]) -> tuple[Hashable, ...]:

@@ -327,9 +327,10 @@ class _Reader:
                 ends = [self.read(low), self.read(high)]
             case _:
                 raise ValueError("Write a sum as Sum(x[i], (i, 1, n)), or for short sum(x).")
-        body = self.inside(index).read(term)
+        body = _as_factor(self.inside(index).read(term))  # mean(x > 1) is a share
         if ends[0] == 0 and any(place.subs(index, 0) == 0 for place in _places(body, index)):
-            body, ends = self.inside(index, from_zero=True).read(term), [end + 1 for end in ends]
+            body = _as_factor(self.inside(index, from_zero=True).read(term))
+            ends = [end + 1 for end in ends]
         if function in ("mean", "bar"):
             return total(body.xreplace({index: i})) / n
         return (sp.Product if function.startswith("prod") else sp.Sum)(body, (index, *ends))

@@ -18,6 +18,7 @@ from .ranges import read_range
 from .sample import Sample, pick
 
 Names = tuple[tuple[str, ...], ...]
+Bases = tuple[tuple[str, tuple[str, ...]], ...]  # a base level in words, and those set against it
 _REAL = read_range("(-oo, oo)", {})
 
 
@@ -31,11 +32,11 @@ class LinearModel(Model):
     Its formulas are the inner model's, so that 500 coefficients cost no more algebra than one.
     """
 
-    def __init__(self, inner: Model, names: Names, levels: tuple | None) -> None:
+    def __init__(self, inner: Model, names: Names, levels: tuple | None, bases: Bases) -> None:
         vars(self).update({k: v for k, v in vars(inner).items() if not hasattr(Declaration, k)})
         vars(self).pop("irregularities", None)
         self.row_model, self.names, self.levels, self.moving = inner, names, levels, inner.moving
-        self.sign = lru_cache(maxsize=1024)(self._sign)
+        self.sign, self.bases = lru_cache(maxsize=1024)(self._sign), bases
         coefficients, others = [k for some in names for k in some], inner.theta[len(names) :]
         self.theta = (*(Coefficient(name, real=True) for name in coefficients), *others)
         ranges = dict.fromkeys(coefficients, _REAL) | {s.name: inner.params[s.name] for s in others}
@@ -96,7 +97,7 @@ class LinearModel(Model):
 
     @cached_property
     def _identity(self) -> tuple:
-        return self.inner, self.names, self.levels
+        return self.inner, self.names, self.levels, self.bases
 
     def __reduce__(self) -> tuple:
         return linear_model, self._identity
@@ -111,9 +112,9 @@ class LinearModel(Model):
 
 
 @lru_cache(maxsize=64)
-def linear_model(inner: Model, names: Names, levels: tuple | None) -> LinearModel:
+def linear_model(inner: Model, names: Names, levels: tuple | None, bases: Bases) -> LinearModel:
     """The one model with these coefficients, so that it is compiled once."""
-    return LinearModel(inner, names, levels)
+    return LinearModel(inner, names, levels, bases)
 
 
 def row_values(

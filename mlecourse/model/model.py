@@ -1,6 +1,6 @@
 """A model: the density of one observation, its parameters and its support."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import cached_property
 
 import sympy as sp
@@ -53,6 +53,8 @@ class Model(Declaration):
         examples: A few values of the parameters, constants and covariates at which the density
             was found to integrate to 1, with the covariates drawn from `range_of`.
     """
+
+    among: Callable[[tuple], "Model"] | None = None  # the same kind of model, on other levels
 
     def __init__(
         self,

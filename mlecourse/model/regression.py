@@ -4,10 +4,11 @@ import re
 from collections.abc import Hashable
 from functools import lru_cache
 
+import numpy as np
 import sympy as sp
 
 from ..formula.typeset import latex, plain
-from .data import Data
+from .data import Data, level_codes
 from .design import Design, Predictor, build_design
 from .display import coded, displayed, verbatim
 from .links import ETA, Link, read_link
@@ -79,6 +80,19 @@ class Regression:
     def design(self, data: Data) -> Design:
         """The design matrix of each linear predictor on these rows."""
         return build_design(self.sides, data, list(self.inner.params)[len(self.sides) :])
+
+    def empty(self, responses: Data) -> list[Hashable]:
+        """The levels that no row has, where the model can do without them."""
+        if not (self.levels and self.base.among) or len(self.formulas) > 1:
+            return []
+        counts = np.bincount(level_codes(self.levels, self.response, responses).astype(int))
+        seen = [self.levels[k] for k in np.flatnonzero(counts)]
+        return [level for level in self.levels if level not in seen and len(seen) > 1]
+
+    def without(self, empty: list[Hashable]) -> "Regression":
+        """The same regression on the other levels."""
+        kept = tuple(level for level in self.levels or () if level not in empty)
+        return Regression(self.base.among(kept), self.response, *self.formulas)  # type: ignore[misc]
 
     def __reduce__(self) -> tuple:
         return Regression, (self.base, self.response, *self.formulas)

@@ -11,7 +11,7 @@ from ..formula.words import suggestion
 from . import data as read
 from .data import Data, one_of
 from .design import Design
-from .linear import linear_model
+from .linear import Bases, linear_model
 from .model import Model
 from .regression import Regression
 from .sample import Sample
@@ -29,7 +29,7 @@ class Study:
 
     Attributes:
         covariates: The columns that the model is conditional on, as they were given.
-        dropped: How many rows were left out for missing values.
+        notes: Sentences on what was left out.
     """
 
     model: Model
@@ -37,7 +37,7 @@ class Study:
     response: str
     covariates: Data
     design: Design | None = None
-    dropped: int = 0
+    notes: tuple[str, ...] = ()
 
     def at(self, rows: Mapping[str, Data]) -> Sample:
         """Other rows, with no responses. A covariate may have one value for them all."""
@@ -81,9 +81,20 @@ def read_rows(model: Model | Regression, covariates: Data, n: int) -> Study:
         raise ValueError("Give `covariates`: a DataFrame with the columns that the formulas use.")
     names = dict.fromkeys([*model.columns(covariates), *model.inner.covariates])
     design = model.design(covariates)
-    bound = linear_model(model.inner, tuple(map(tuple, design.names)), model.levels)
+    bound = linear_model(model.inner, tuple(map(tuple, design.names)), model.levels, _bases(design))
     sample = _template(bound, covariates, n, design)
     return Study(bound, sample, model.response, {name: covariates[name] for name in names}, design)
+
+
+def _bases(design: Design) -> Bases:
+    """Each factor's base level in words, with the coefficients that compare the others to it."""
+    found = []
+    for column, levels in design.factors.items():
+        own = tuple(name for name, sources in design.sources.items() if sources == (column,))
+        coded = {name.rpartition("[T.")[2] for name in own}
+        if len(base := [level for level in levels if f"{level}]" not in coded]) == 1:
+            found.append((f"the base level of {column}, {base[0]!r},", own))
+    return tuple(found)
 
 
 def _checked(model: Model) -> Model:
@@ -120,9 +131,19 @@ def read_study(
         table[word,] = data[value] if isinstance(value, str) else value
     table, n, dropped = _complete(table, labels, missing)
     given = {word: table.pop((word,)) for word in labels}
+    notes = [f"Rows left out for missing values: {dropped:,}."] * bool(dropped)
+    if (
+        isinstance(model, Regression)
+        and response in table
+        and (empty := model.empty(table[response]))
+    ):
+        notes += [
+            f"Levels of {response} that no row has are left out: {', '.join(map(repr, empty))}."
+        ]
+        model = model.without(empty)
     study = read_rows(model, _frame(table, n) if regression else table, n)
     sample = _observed(study, table.get(response), given, labels)
-    return replace(study, sample=_weighted(sample, given, labels), dropped=dropped)
+    return replace(study, sample=_weighted(sample, given, labels), notes=tuple(notes))
 
 
 def _singly(keywords: Mapping[str, Data]) -> dict[str, Data]:

@@ -192,8 +192,7 @@ class Fit(Tabular):
     @cached_property
     def notes(self) -> list[str]:
         """Sentences on edges, kinks, flat tops, spikes and other maxima."""
-        dropped = f"Rows left out for missing values: {self.study.dropped:,}."
-        return [dropped] * bool(self.study.dropped) + notes_on(self.maximum)
+        return [*self.study.notes, *notes_on(self.maximum)]
 
     @cached_property
     def history(self) -> "DataFrame":

@@ -155,12 +155,13 @@ def test_a_level_of_the_response_that_no_row_has(data, family, place):
         mle.fit(mle.regression(family(levels), "level", "eta ~ x"), data)
 
 
-def test_an_empty_middle_level_has_equal_cut_points(data):
+def test_a_level_that_no_row_has_is_left_out(data):
     model = mle.regression(
         models.ordered_logit(["low", "nobody", "mid", "high"]), "level", "eta ~ x"
     )
-    b, first, second = mle.fit(ORDERED, data).estimates.values()
-    assert values(mle.fit(model, data).estimates) == approx([b, first, first, second], rel=1e-4)
+    fit, without = mle.fit(model, data), mle.fit(ORDERED, data)
+    assert (fit.estimates, fit.se) == (approx(without.estimates), approx(without.se))
+    assert "'nobody'" in fit.notes[0]
 
 
 @pytest.mark.parametrize(
@@ -589,3 +590,15 @@ def test_bad_values_to_predict_at(data, at, message):
     fit = mle.fit(mle.regression(models.normal, "y", "mu ~ x + group"), data)
     with pytest.raises(ValueError, match=message):
         fit.predict(at)
+
+
+def test_separation_at_the_base_level_names_it(data):
+    separated = data.assign(yes=(data.x > 0).mask(data.group == "a", False) * 1)
+    with pytest.raises(mle.NoMLE, match="base level of group, 'a'"):
+        mle.fit(mle.regression(models.bernoulli, "yes", "logit(p) ~ group"), separated)
+
+
+def test_the_slope_of_a_spline_that_is_a_line(data):
+    rows = data.assign(y=3 * data.x + np.random.default_rng(0).normal(size=len(data)))
+    fit = mle.fit(mle.regression(models.normal, "y", "mu ~ bs(x, df=1, degree=1)"), rows)
+    assert fit.effect("x").estimate == approx(np.polyfit(rows.x, rows.y, 1)[0])

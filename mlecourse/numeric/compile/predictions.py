@@ -121,8 +121,11 @@ def nudged(study: Study, name: str, at: Mapping[str, Data]) -> list[Part]:
     step = _NUDGE * np.minimum(
         column.std() or 1, np.where(x == 0, np.inf, np.abs(x) + column.std() * _NUDGE)
     )
-    rows = [study.at({**study.covariates, **at, name: x + side * step}) for side in (-1, 1)]
-    return [
-        (some, side * _shares(study.sample) / (2 * step))
-        for side, some in zip((-1, 1), rows, strict=True)
-    ]
+    # A spline has no value beyond the rows that it was fitted to.
+    low, high = (
+        (column.min(), column.max()) if name not in at and np.ptp(column) else (-np.inf, np.inf)
+    )
+    down, up = np.maximum(x - step, low), np.minimum(x + step, high)
+    weights = _shares(study.sample) / (up - down)
+    before, after = (study.at({**study.covariates, **at, name: side}) for side in (down, up))
+    return [(before, -weights), (after, weights)]

@@ -327,6 +327,13 @@ def _separation(likelihood: Likelihood, top: Climbs, drifts: dict[int, float], n
         for k, column in terms
         if k in drifts and not column.is_number
     ]
+    if any(k in drifts and column.is_number for k, column in terms):  # the intercept runs off too
+        for base, others in getattr(model, "bases", ()):
+            columns = (
+                [base]
+                if set(columns) <= set(others) and len(columns) >= len(others) / len(model.linear)
+                else columns
+            )
     if not certain and model.levels and columns:  # of several levels, one may just be ruled out
         each = model.inner.at(row_values(model, likelihood.sample, top.theta[0]))
         for k, level in enumerate(model.levels):

@@ -63,7 +63,12 @@ def _replacing(model: Model, tau: sp.Expr, eta: sp.Symbol, theta: sp.Symbol) -> 
                     theta, inverse
                 )
                 moved = str(replace(support, low=low, high=high))
-                changed = {"density": density, "params": params, "support": moved, "where": None}
+                changed: dict = {
+                    "density": density,
+                    "params": params,
+                    "support": moved,
+                    "where": None,
+                }
                 with suppress(ValueError):  # the density cannot be computed in these terms
                     return Change(theta, inverse, Model(**model.arguments | changed))
     return None
