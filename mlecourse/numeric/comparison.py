@@ -82,7 +82,7 @@ def compare(*fits: Fit, **named: Fit) -> Comparison:
         if not all(np.array_equal(getattr(a, part), getattr(b, part)) for part in parts):
             raise ValueError(
                 "Fits can be compared only on the same rows: the same values of the response, in "
-                f"the same order. These have {first.n:,} and {fit.n:,}."
+                "the same order." + f" These have {first.n:,} and {fit.n:,}." * (first.n != fit.n)
             )
         if fit.model.support.integer != first.model.support.integer:
             raise ValueError(

@@ -279,10 +279,11 @@ class Bootstrap(Fits):
     @np.errstate(all="ignore")
     def se(self) -> dict[str, float]:
         """The standard deviation of the estimates, which is infinite if any of them is."""
-        limits = self.batches.limits
-        found = limits[~np.isnan(limits).any(axis=1)]
-        spread = np.std(found, axis=0, ddof=1) if len(found) > 1 else limits[0] * np.nan
-        return named(self.model, np.where(np.isinf(found).any(axis=0), np.inf, spread))
+        found = (column[~np.isnan(column)] for column in self.batches.limits.T)
+        spreads = (
+            np.std(a, ddof=1) if np.isfinite(a).all() and len(a) > 1 else np.inf for a in found
+        )
+        return named(self.model, map(float, spreads))
 
     @np.errstate(all="ignore")
     def interval(self, name: str, level: float = 0.95) -> Interval:

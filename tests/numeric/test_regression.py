@@ -151,16 +151,10 @@ def test_no_prediction_is_a_negative_rate(data):
 )
 def test_a_level_of_the_response_that_no_row_has(data, family, place):
     levels = [*LEVELS[:place], "nobody", *LEVELS[place:]]
-    with pytest.raises(mle.NoMLE, match="level is never 'nobody'"):
-        mle.fit(mle.regression(family(levels), "level", "eta ~ x"), data)
-
-
-def test_a_level_that_no_row_has_is_left_out(data):
-    model = mle.regression(
-        models.ordered_logit(["low", "nobody", "mid", "high"]), "level", "eta ~ x"
+    fit, without = (
+        mle.fit(mle.regression(family(a), "level", "eta ~ x"), data) for a in (levels, LEVELS)
     )
-    fit, without = mle.fit(model, data), mle.fit(ORDERED, data)
-    assert (fit.estimates, fit.se) == (approx(without.estimates), approx(without.se))
+    assert (fit.se, fit.aic) == (approx(without.se), approx(without.aic))
     assert "'nobody'" in fit.notes[0]
 
 
@@ -602,3 +596,21 @@ def test_the_slope_of_a_spline_that_is_a_line(data):
     rows = data.assign(y=3 * data.x + np.random.default_rng(0).normal(size=len(data)))
     fit = mle.fit(mle.regression(models.normal, "y", "mu ~ bs(x, df=1, degree=1)"), rows)
     assert fit.effect("x").estimate == approx(np.polyfit(rows.x, rows.y, 1)[0])
+
+
+@pytest.mark.parametrize("terms", ["I(x > 0)", "x + I(x > 0)"])
+def test_a_column_that_enters_in_steps_has_no_slope(data, terms):
+    rows = data.assign(x=data.x.round(), y=data.x)
+    with pytest.raises(ValueError, match="x enters the model in steps"):
+        mle.fit(mle.regression(models.normal, "y", f"mu ~ {terms}"), rows).effect("x")
+
+
+def test_a_resample_that_loses_a_rare_level_still_estimates_the_rest():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"x": rng.normal(size=150), "school": np.arange(150) // 10})
+    rows = rows.assign(y=rows.x + rng.normal(size=150), rare=rows.school == 3)
+    fit = mle.fit(mle.regression(models.normal, "y", "mu ~ x + rare"), rows, cluster="school")
+    found = mle.bootstrap(fit, 300, seed=1)
+    assert found.no_mle / 300 == approx((14 / 15) ** 15, abs=0.08)
+    assert found.se["x"] == approx(fit.se["x"], rel=0.25)
+    assert np.isfinite(found.interval("x")).all() and np.isinf(found.interval("rare")).all()

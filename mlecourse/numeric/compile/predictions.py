@@ -18,6 +18,7 @@ from .estimand import Estimand
 Part = tuple[Sample, Array]  # rows, and the weight of each in a sum
 
 _STEP = 0.01  # of a standard error, for a central difference in a parameter or a predictor
+_JUMP = 0.5  # of its range: a column of a design that moves so far under a nudge has a step
 _NUDGE = 1e-4  # of a column's spread, or of a value's own size, for a central difference in it
 
 
@@ -128,4 +129,19 @@ def nudged(study: Study, name: str, at: Mapping[str, Data]) -> list[Part]:
     down, up = np.maximum(x - step, low), np.minimum(x + step, high)
     weights = _shares(study.sample) / (up - down)
     before, after = (study.at({**study.covariates, **at, name: side}) for side in (down, up))
+    pairs = zip(before.designs, after.designs, strict=True)
+    jumps = [
+        np.abs(b - a).max(axis=1) > _JUMP * np.ptp(a, axis=1).clip(np.ptp(b, axis=1))
+        for a, b in pairs
+        if name not in at
+    ]
+    if (
+        any(map(np.any, jumps))
+        or before.designs
+        and all(map(np.array_equal, before.designs + before.offsets, after.designs + after.offsets))
+    ):
+        raise ValueError(
+            f"{name} enters the model in steps, so it has no slope. Ask for the difference between "
+            f"two of its values: effect({{{name!r}: (low, high)}})."
+        )
     return [(before, -weights), (after, weights)]

@@ -17,7 +17,7 @@ from .maximum import Maximum, tidied
 from .runaways import destinations
 from .search import can_scan, other_peaks, search_each
 from .starts import guess, summits
-from .verdict import FICKLE
+from .verdict import FICKLE, LEVEL
 
 Samples = Callable[[], Iterator[Sample]]  # gives the same batches each time it is called
 
@@ -25,6 +25,7 @@ _NUMBERS, _MOST = 250_000, 20_000  # numbers and samples in one batch
 _KEPT = 2_000_000  # numbers in all the samples, up to which they can be handed back
 _LONG_JOB = 2e7  # numbers to evaluate, from which a job takes seconds
 _SCANNED = 200  # samples that are scanned for a second peak
+_VAGUER = 100  # times the usual standard error, from which a parameter is not determined
 _PILOT = 10_000  # numbers in the samples that are looked at closely
 
 
@@ -145,8 +146,12 @@ def maximise_each(
         top, limits = maximum.top, maximum.top.theta.copy()
         if len(none := np.flatnonzero(~top.peak)):
             ends = destinations(likelihood, top[none], likelihood.box[none])
-            still = np.where(np.isnan(ends).all(axis=1, keepdims=True), np.nan, top.theta[none])
-            limits[none] = np.where(np.isnan(ends), still, ends)
+            # On a ridge or a plateau, whatever is as well determined as usual has its estimate.
+            usual = np.median(top.se[top.peak], axis=0) if top.peak.any() else 0
+            level = top.verdict[none, None] == LEVEL
+            firm = level & (top.se[none] < _VAGUER * usual)
+            away = ~np.isnan(ends).all(axis=1, keepdims=True)
+            limits[none] = np.where(firm | away & np.isnan(ends) & ~level, top.theta[none], ends)
             top.theta[none] = top.loglik[none] = np.nan
         found.append((top, *maximum.rivals))
         results.append((top.theta, top.loglik, maximum.se, limits))
