@@ -86,6 +86,7 @@ def _by_differences(function: Callable, k: int) -> Callable:
     """The derivative in argument k, for the few functions that have no formula (ζ, say)."""
 
     def derivative(*arguments: Array) -> Array:
+        """The slope by the five-point rule."""
         z = arguments[k]
         h = _STEP * (np.abs(z) + 0.01)
         f = [function(*arguments[:k], z + m * h, *arguments[k + 1 :]) for m in (-2, -1, 1, 2)]

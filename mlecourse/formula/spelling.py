@@ -130,6 +130,7 @@ def _rewritten(source: str, rules: dict) -> str:
 
 def _from_latex(source: str) -> str:
     def cases(found: re.Match) -> str:
+        """A `cases` environment, as a Piecewise."""
         rows = (row.partition("&") for row in re.split(r"\\\\(?:\[\w+\])?", found[1]))
         pairs = (f"({value.strip(' ,')}, {when})" for value, _, when in rows if when)
         return f" Piecewise({re.sub(r'otherwise|else', 'True', ', '.join(pairs))})"

@@ -65,6 +65,7 @@ def grade(
         links = pages.links([submission.student for submission in submissions])
 
         def one(submission: Submission) -> list[Result]:
+            """Mark one submission, for each person it belongs to."""
             if people := matches.get(submission.student):
                 name = (
                     submission.name

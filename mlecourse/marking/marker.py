@@ -71,6 +71,7 @@ class Marker:
         """An answer that cannot be judged in time costs its own marks and no others."""
 
         def only(names: list[str], patience: float = PATIENCE) -> Judged:
+            """Judge only these questions."""
             with self.lock:
                 self.outline(sheet.solution)  # Reading the key does not count against an answer.
                 return self._ask(patience, sheet.solution, lines, names)
@@ -125,11 +126,13 @@ def serve() -> None:
 
         @cache
         def read(solution: Solution) -> Key:
+            """The key, from its file or from its cells."""
             if isinstance(solution, Path):
                 return Key.read(solution)
             return Key([Cell("code", text) for text in solution])
 
         def reply(solution: Solution, lines: list[bytes] | None, names: list[str]) -> object:
+            """The key's outline, or its verdicts on these lines."""
             key = read(solution)
             if lines is None:
                 marks = {name: question.marks for name, question in key.questions.items()}

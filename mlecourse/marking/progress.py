@@ -121,6 +121,7 @@ def _sheets_in(top: Path) -> list[Standing]:
     order = [link.replace("/", "-") for link in re.findall(r"\]\(([\w/-]+)\.ipynb\)", start)]
 
     def place(name: str) -> tuple[int, str]:
+        """Where a sheet comes in the course."""
         rank = next((k for k, lecture in enumerate(order) if name.startswith(lecture)), len(order))
         return rank, re.sub(r"\d+", lambda digits: digits[0].zfill(9), name)  # 2 before 10.
 

@@ -173,6 +173,7 @@ def _moodle(table: Table, wanted: str | None) -> Roster:
         raise ValueError(f"Name the roster's grade column with --column. It has: {table.header}.")
 
     def cell(row: int, j: int | None) -> str:
+        """A cell's text, or nothing if there is no such column."""
         return "" if j is None else table.rows[row][j].strip()
 
     status, changeable = table.column("Status"), table.column("Grade can be changed")

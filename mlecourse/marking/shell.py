@@ -124,6 +124,7 @@ def run_job() -> None:
         os.dup2(os.open(os.devnull, os.O_RDWR), stream)
 
     def report(line: str) -> None:
+        """Send one line to the parent."""
         events.write(line.replace("\n", " ").encode(errors="replace") + b"\n")
 
     sandbox.limit_resources(settings["memory"])

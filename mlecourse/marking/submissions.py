@@ -115,6 +115,7 @@ def _in_zip(archive: zipfile.ZipFile) -> list[Upload]:
         )
 
     def unpack(member: zipfile.ZipInfo) -> IO[bytes]:
+        """Open a member whose expansion can be bounded."""
         # zipfile bounds what a read expands to for these two methods only.
         if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise OSError("unusual compression; unzip the file and mark the folder")

@@ -81,9 +81,11 @@ def _narrow_at(
     cells.sort(key=lambda cell: cell[0])
 
     def holds(condition: sp.Basic, value: sp.Expr) -> bool:
+        """Whether the condition is true at this value of x."""
         return condition.subs(point).subs(x, value) is sp.true
 
     def branch(value: sp.Expr) -> sp.Expr:
+        """The piece of the density that applies at this value of x."""
         return next(piece for piece, condition in density.args if holds(condition, value))
 
     live = [k for k, (value, _) in enumerate(cells) if branch(value) != 0]

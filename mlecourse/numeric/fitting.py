@@ -234,7 +234,11 @@ class Fit(Tabular):
 
         The default is the likelihood ratio, or with weights or clusters, Wald's test.
         """
-        return hypothesis_test(self.maximum, read_hypothesis(self.model, null), method)
+        constraints = read_hypothesis(self.model, null)
+        if len(constraints) > 1:
+            return hypothesis_test(self.maximum, constraints, method)
+        ((estimand, value),) = constraints.items()
+        return Quantity(self.maximum, estimand).test(value, method)
 
     def predict(
         self, at: Data = None, of: str = "mean", level: float = 0.95

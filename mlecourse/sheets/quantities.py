@@ -69,6 +69,7 @@ class Number(Question):
 
     def _is(self, answer: list[float], other: list[float]) -> bool:
         def same(mine: float, right: float) -> bool:
+            """Whether two numbers agree to the precision asked for."""
             unit = self._unit(right)
             if abs(mine - right) <= unit * HALF:
                 return True
@@ -166,6 +167,7 @@ class Function(Question):
         """The author's words, or a general mistake, or else the shortest inputs that it fails."""
 
         def results(function: object) -> list[list[float]]:
+            """What a function returns on each trial."""
             return [*map(read_numbers, read_results(records.plain_answer(function, trials)))]
 
         if len(answer) != len(trials):

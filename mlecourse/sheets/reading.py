@@ -43,6 +43,7 @@ def _step(
     value: object, step: str, params: list[str], constants: list[str], columns: list[str]
 ) -> Entries:
     def read(entry: object) -> sp.Expr:
+        """One entry as a formula."""
         if is_blank(entry):
             raise ValueError(f"Give {form_of(step, params)}: some dots are left.")
         return _formula(entry, constants, columns)

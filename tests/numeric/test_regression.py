@@ -614,3 +614,28 @@ def test_a_resample_that_loses_a_rare_level_still_estimates_the_rest():
     assert found.no_mle / 300 == approx((14 / 15) ** 15, abs=0.08)
     assert found.se["x"] == approx(fit.se["x"], rel=0.25)
     assert np.isfinite(found.interval("x")).all() and np.isinf(found.interval("rare")).all()
+
+
+@pytest.mark.parametrize("declared", ["known", "covariate", "parameter"])
+def test_truncation_below_the_support_changes_nothing(declared):
+    x = 2 * np.random.default_rng(0).random(80) ** (-1 / 3)
+    params = {"a": "(0, oo)"} | ({"nu": "(0, oo)"} if declared == "parameter" else {})
+    how = {"known": {"known": {"nu": 2}}, "covariate": {"covariates": {"nu": "(0, oo)"}}}
+    pareto = mle.Model("a*nu^a/x^(a+1)", params, support="[nu, oo)", **how.get(declared, {}))
+    fit = mle.fit(pareto, {"x": x, "nu": np.full(80, 2.0)}, truncated=(1, None))
+    least = x.min() if declared == "parameter" else 2
+    assert fit.estimates["a"] == approx(1 / np.log(x / least).mean())
+
+
+def test_a_robust_test_agrees_with_its_interval(data):
+    fit = mle.fit(NORMAL, data, cluster="site")
+    *_, name = fit.model.params
+    for end in fit.interval(name):
+        assert fit.test({name: end}).p_value == approx(0.05)
+
+
+def test_a_frequency_table_is_blamed_with_its_own_moments():
+    values, counts = np.array([0, 1, 2, 3, 9]), np.array([20, 90, 90, 20, 1])
+    rows = values.repeat(counts)
+    with pytest.raises(mle.NoMLE, match=rf"\({rows.var():.4g}\) is not above its mean"):
+        mle.fit(models.negative_binomial, values, counts=counts)

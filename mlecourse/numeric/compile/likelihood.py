@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...formula.stable import Array, settled
+from ...model.data import fixed_support
 from ...model.model import Model
 from ...model.sample import Sample, pick
 from ...model.survival import log_survival
@@ -89,17 +90,14 @@ class Likelihood:
 
     def _groups(self) -> Iterator[tuple[str, int, Sample, Array | slice]]:
         """Like rows: their kind, their sign in the sum, their sample and their places."""
-        sample, support = self.sample, self.model.support
+        sample, support = self.sample, fixed_support(self.model.inner)
         bare = sample if sample.complete else sample.responding(sample.x)
         exact = slice(None) if sample.censored is None else np.flatnonzero(~sample.censored)
         yield "exact", 1, bare if sample.censored is None else bare.part(exact), exact
         for sign, ends, chosen in (1, sample.bounds, sample.censored), (-1, sample.window, True):
             if ends is None:
                 continue
-            first, last = (
-                float(e) if e.is_number else far
-                for e, far in ((support.low, -np.inf), (support.high, np.inf))
-            )
+            first, last = support.ends({**self.model.known, **sample.columns})
             above, below = ends[0] > first - support.integer, ends[1] < last
             kinds = {"above": above & ~below, "below": below & ~above, "between": above & below}
             for kind, which in kinds.items():

@@ -279,7 +279,7 @@ def _rising(likelihood: Likelihood, top: Climbs, drifts: dict[int, float], cause
 def _cause(likelihood: Likelihood, top: Climbs, drifts: dict[int, float], name: str) -> str:
     """What in the data is to blame, after a colon, or nothing if it is not plain to see."""
     model, x, censored = likelihood.model, likelihood.sample.x, likelihood.sample.censored
-    n = len(x)
+    n = likelihood.sample.size
     if likelihood.own:
         return ""
     if (
@@ -304,15 +304,18 @@ def _cause(likelihood: Likelihood, top: Climbs, drifts: dict[int, float], name: 
         return f": the model fits {name} exactly, which leaves no scatter to measure"
     if model.conditional and (model.support.integer or censored is not None):
         return _separation(likelihood, top, drifts, name)
-    if not (model.support.integer and np.isinf(list(drifts.values())).any()):
+    runs_off = np.isinf(list(drifts.values())).any()
+    if not (model.support.integer and runs_off and likelihood.sample.complete):
         return ""
-    if model.support.high.is_infinite and x.var() <= x.mean():
+    mean = np.average(x, weights=likelihood.sample.weights)
+    variance = np.average((x - mean) ** 2, weights=likelihood.sample.weights)
+    if model.support.high.is_infinite and variance <= mean:
         return (
-            f": the variance of {name} ({x.var():.4g}) is not above its mean ({x.mean():.4g}), so "
+            f": the variance of {name} ({variance:.4g}) is not above its mean ({mean:.4g}), so "
             "the data have no spread beyond a Poisson's for the model to explain"
         )
-    if model.moving and x.var() >= x.mean():
-        return f": the variance of {name} ({x.var():.4g}) is not below its mean ({x.mean():.4g})"
+    if model.moving and variance >= mean:
+        return f": the variance of {name} ({variance:.4g}) is not below its mean ({mean:.4g})"
     return ""
 
 

@@ -94,6 +94,7 @@ def _wording(model: Model, step: str, boundary: bool) -> Iterator[Say]:
     loglik = call(ELL, *model.theta)
 
     def given(name: str) -> Listed:
+        """A step's right line, to be shown as given."""
         line = right_line(model, name).items()
         return Listed(
             inline(label_of(model, name, at), "=", f) for at, f in line if [*at] == sorted(at)

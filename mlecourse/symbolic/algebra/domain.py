@@ -146,6 +146,7 @@ def draw(domain: Domain, n: int, reach: float) -> Draws:
     rng = np.random.default_rng(n)
 
     def spread() -> np.ndarray:
+        """How far each row strays: the first are tame, and the rest wild."""
         wild = rng.choice([1, 2.5, 5, reach], ROWS - 2 * TAME)
         return np.concatenate([[1] * TAME, [2.5] * TAME, wild])[:, None]
 

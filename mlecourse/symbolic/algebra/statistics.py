@@ -157,6 +157,7 @@ def _where(condition: sp.Basic, expr: sp.Expr) -> sp.Expr:
 
 
 def unbranched(term: sp.Expr, model: Model) -> sp.Expr:
+    """A term with its branches on the data written without a Piecewise, where that can be done."""
     folded = sp.piecewise_fold(term) if term.has(sp.Piecewise) else term
     if not isinstance(folded, sp.Piecewise) or not folded.has(*columns(model)):
         return term

@@ -71,11 +71,15 @@ class Say:
         return Say(f"{self.text} {other.text}".strip(), *self.parts, *other.parts)
 
     def plain(self) -> str:
+        """As wrapped text."""
         text = self.typeset(None).replace("**", "")
         return textwrap.fill(text, 100, break_long_words=False, break_on_hyphens=False)
 
     def typeset(self, page: Page | None) -> str:
+        """As Markdown, or with no page, as text."""
+
         def write(part: Any) -> str:
+            """One part, as inline mathematics or as text."""
             if isinstance(part, Listed):
                 return listed(map(write, part.parts))
             return f"${_render(part, page)}$" if page else _render(part, page)
@@ -91,14 +95,17 @@ class Show:
         self.formulas = [part for part in parts if isinstance(part, sp.Expr)]
 
     def is_endless(self) -> bool:
+        """Whether it is too long for anyone to read."""
         return sum(1 for f in self.formulas for _ in sp.preorder_traversal(f)) > MAX_NODES
 
     def plain(self) -> str:
+        """As an indented line of text."""
         if self.is_endless():
             return _TOO_LONG.plain()
         return "    " + " ".join(_render(part, None) for part in self.parts).replace(" , ", ",   ")
 
     def typeset(self, page: Page) -> str:
+        """As displayed LaTeX, with letters for long pieces."""
         if self.is_endless():
             return _TOO_LONG.plain()
         short, meanings = page.shorten([*self.formulas])
@@ -119,6 +126,7 @@ class Table:
         self.entries = [Show(entry(j, k), "=", matrix[j, k]) for j, k in pairs]
 
     def plain(self) -> str:
+        """As text: a short matrix whole, and a long one entry by entry."""
         entries = "\n".join(entry.plain() for entry in self.entries)
         if self.matrix.rows == 1 or sum(len(plain(entry)) for entry in self.matrix) > 80:
             return entries
@@ -126,6 +134,7 @@ class Table:
         return f"    {_render(self.name, None)} = [{', '.join(rows)}]"
 
     def typeset(self, page: Page) -> str:
+        """As a LaTeX matrix if that fits the page, or else entry by entry."""
         k, name, letters = self.matrix.rows, _render(self.name, page), dict(page.letters)
         if k > 1 and not any(entry.is_endless() for entry in self.entries):
             short, meanings = page.shorten(list(self.matrix))
@@ -144,6 +153,7 @@ _TOO_LONG = Say("(A formula is left out here: it is too long to print.)")
 
 
 def side_by_side(items: Iterable[Any]) -> Show:
+    """One line of items, with commas between."""
     return Show(*[part for item in items for part in (",", item)][1:])
 
 

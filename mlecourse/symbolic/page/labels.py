@@ -20,14 +20,17 @@ def marked(symbol: sp.Symbol, accent: str = "hat") -> sp.Symbol:
 
 
 def hats(symbols: Iterable[sp.Symbol]) -> Listed:
+    """The symbols, each with its hat."""
     return Listed(map(marked, symbols))
 
 
 def call(function: Label, *arguments: sp.Basic) -> Label:
+    """A function with its arguments in brackets."""
     return Label("@(@)", "@(@)", function, Listed(arguments))
 
 
 def inverse_information(model: Model) -> Label:
+    """The inverse of the information: a reciprocal, if there is one parameter."""
     text = "1/@" if len(model.theta) == 1 else "inverse @"
     return Label("@^{-1}", text, call(INFO, *model.theta))
 
@@ -50,10 +53,12 @@ def random(expr: sp.Expr, model: Model) -> sp.Expr:
 
 
 def expected(term: sp.Expr | Label) -> Label:
+    """E[term]."""
     return Label(r"@\left[@\right]", "@[@]", E, term)
 
 
 def entry(matrix: Label, row: sp.Symbol, column: sp.Symbol) -> Label:
+    """One entry of a matrix, named by its row and column."""
     return Label(r"\big[@\big]_{@}", "@[@]", matrix, Listed([row, column]))
 
 

@@ -22,6 +22,7 @@ def allowing_n(
 
     @wraps(work)
     def allowed(model: Model, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        """Work with the declared n set apart, and then give it its name back."""
         if not isinstance(model, Model) or model.with_n_apart is model:
             return work(model, *args, **kwargs)
         given = {name: _keys_apart(value) for name, value in kwargs.items()}
@@ -59,6 +60,7 @@ def _as_declared(found: object, model: Model) -> object:
 
 def _renamed(formula: sp.Basic, names: Collection[str]) -> sp.Basic:
     def own(symbol: sp.Symbol) -> sp.Symbol:
+        """The symbol under the name that the user knows it by."""
         name = size_name(names) if symbol == n else symbol.name.replace(DECLARED_N, "n")
         return symbol if name == symbol.name else sp.Symbol(name, **symbol.assumptions0)
 
