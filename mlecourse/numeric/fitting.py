@@ -340,13 +340,15 @@ def newton_steps(
     """
     one_of(method, "newton", "scoring")
     at, rows = fit.estimates | read_values(fit.model, start, partial=True), []
+    free = [k for k in range(len(at)) if k not in fit.maximum.likelihood.fixed]
     for _ in range(steps + 1):
         rows.append([*at.values(), fit.loglik_at(at)])
         score, hessian = Surface(fit.maximum, at).derivatives()
         information = -hessian if method == "newton" else fit.information_at(at)
+        information, step = information[np.ix_(free, free)], np.zeros(len(at))
         if not (np.isfinite(information).all() and np.linalg.slogdet(information)[0]):
             break
-        step = np.linalg.solve(information, list(score.values()))
+        step[free] = np.linalg.solve(information, np.array([*score.values()])[free])
         at = {name: at[name] + change for name, change in zip(at, step, strict=True)}
     return _path(fit.model, rows)
 

@@ -177,7 +177,7 @@ class Simulation(Fits):
         likelihood, truth = next(iter(self.batches)).likelihood, np.array([*self.values.values()])
         irregular, box = self.model.irregularities, likelihood.box
         fixed = np.any(truth == box.ends[0], axis=0)
-        fixed[[*irregular.jumpy, *irregular.integers]] = True
+        fixed[[*irregular.jumpy, *irregular.integers, *likelihood.fixed]] = True
         information = likelihood.information(truth[None])
         (cov,) = likelihood.on_axes(invert(information, fixed[None]))
         return named(self.model, np.where(fixed, np.nan, np.sqrt(cov.diagonal())))
@@ -254,6 +254,23 @@ def simulate(
     rules = {} if estimators is None else estimators
     others = other_estimates(study.model.inner, values, samples, rules)
     return Simulation(maximise_each(study.model, samples, reps, values), values, others)
+
+
+def simulate_fit(fit: Fit, values: Mapping[str, float], n: int, reps: int, seed: int) -> Simulation:
+    """The same for a fitted model, on n of its own rows, with any fixed parameters still held."""
+    model, rows = fit.model, fit.study.sample
+    if not rows.complete or rows.clusters is not None:
+        raise ValueError(
+            "New samples need rows and a density, which `maximise` was not given."
+            if rows.rowless
+            else "A fit does not say how new samples would be censored, truncated, weighted or "
+            "clustered. Use mle.bootstrap."
+        )
+    order = np.random.default_rng(seed).permutation((rows := rows.repeated()).n)
+    rows, values = rows.part(np.resize(order, whole_number("n", n))), fit.estimates | dict(values)
+    samples = _drawn(model, rows, read_values(model, values), whole_number("reps", reps), seed)
+    fixed = fit.maximum.likelihood.fixed
+    return Simulation(maximise_each(model, samples, reps, values, fixed), values, {})
 
 
 def _drawn(
