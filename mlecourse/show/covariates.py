@@ -110,6 +110,11 @@ def study_of(fit: Fit) -> Study:
     return fit.study
 
 
+def response_label(fit: Fit) -> str:
+    """The response's symbol, or in a regression its column's name."""
+    return literal(fit.study.response) if fit.study.design else maths(fit.model.x)
+
+
 def richest(fit: Fit) -> Covariate:
     """The covariate that takes the most values, and a numerical one if there is any."""
     rows = some_rows(study_of(fit).sample.n)

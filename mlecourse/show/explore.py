@@ -8,7 +8,7 @@ from ipywidgets import Dropdown
 from traitlets import Bunch
 
 from ..numeric.fitting import Fit
-from .density import Overlay, draw_data
+from .density import draw_data
 from .explorer import Explorer
 from .likelihood import (
     draw_curve,
@@ -18,12 +18,15 @@ from .likelihood import (
     draw_surface,
     draw_tangent,
     standing,
+    title,
 )
+from .parabola import free
 from .style import BLUE, ORANGE, Array
-from .view import HAIR, Values, View, given, listed, names, views_of
+from .view import HAIR, MOST, Overlay, Values, View, given, listed, names, views_of
 from .wording import height, number
 
 TO_MLE = "Go to the MLE"
+SLIDERS = 6  # For a fit with too many parameters to give each one.
 KINK = 0.01  # A smooth slope changes by far less than this share of itself across a HAIR.
 FLAT = 1e-5  # A slope that would gain less than this across the view is rounding error.
 
@@ -38,11 +41,16 @@ def explore(
     """Move the parameters, and watch the model over the data and the point on the likelihood.
 
     The sliders begin at `start`, or at the MLE. `params` is the pair that the surface shows first.
+    Of more than eight parameters, six have sliders: first those that `params` and `start` name.
     """
     start = given(fit, start)
-    views = {view.name: view for view in views_of(fit, fit.estimates, start)}
+    pair = list(dict.fromkeys([*names(fit, params, most=2), *free(fit)]))[:2]
+    wanted = list(dict.fromkeys([*pair, *start, *free(fit)]))
+    wanted = wanted[: max(SLIDERS, len({*pair, *start}))] if fit.df > MOST else wanted
+    views = {v.name: v for v in views_of(fit, [k for k in fit.estimates if k in wanted], start)}
     controls = {name: view.slider(start.get(name)) for name, view in views.items()}
-    pair = list(dict.fromkeys([*names(fit, params, most=2), *views]))[:2]
+    rowless = fit.study.sample.rowless  # Then there are no data to fill the first panel.
+    others = f"\nThe other {fit.df - len(views)} parameters stay at their estimates."
     if len(views) > 2:
         across, up = (Dropdown(options=list(views), value=name) for name in pair)
         across.observe(partial(_make_way, up), "value")
@@ -53,7 +61,8 @@ def explore(
     def background(ax: Array, surface_across: str = pair[0], surface_up: str = pair[-1]) -> None:
         """The data, and the likelihood in the chosen parameters."""
         nonlocal overlay
-        overlay, first = draw_data(ax[0], fit, covariate), views[surface_across]
+        ax, first = [None] * rowless + list(np.atleast_1d(ax)), views[surface_across]
+        overlay = (lambda *_: None) if rowless else draw_data(ax[0], fit, covariate)
         if first.alone:
             draw_curve(ax[1], first, parabola=True)
             if not first.whole:
@@ -67,7 +76,8 @@ def explore(
         ax: Array, /, surface_across: str = pair[0], surface_up: str = pair[-1], **at: float
     ) -> str:
         """The model and the point at the sliders' values."""
-        where = listed(at, views.values())
+        ax, where = [None] * rowless + list(np.atleast_1d(ax)), listed(at, views.values())
+        at = fit.estimates | at
         if not fit.model.allows(at):
             return f"{where}: outside the parameter space"
         overlay(ax[0], at)
@@ -79,7 +89,7 @@ def explore(
         for panel, name in ((ax[2], surface_across), (ax[3], surface_up)):
             draw_slice(panel, views[name], at)
             draw_point(panel, at[name], loglik)
-        return text
+        return text + others * (fit.df > len(views))
 
     if len(views) > 1:
         panels, rest = 4, "surface with its 95% confidence region, and its slices and profiles"
@@ -87,9 +97,9 @@ def explore(
         panels, rest = 2, f"of {pair[0]}"
     else:
         panels, rest = 3, f"of {pair[0]} with its tangent, and the score"
-    alt = f"Linked pictures: the model over the data, the log-likelihood {rest}."
-    explorer = Explorer(draw, alt, controls, background=background, panels=panels)
-    return explorer.add_button(TO_MLE, fit.estimates)
+    alt = f"Linked pictures: {'the model over the data, ' * (not rowless)}the {title(fit)} {rest}."
+    explorer = Explorer(draw, alt, controls, background=background, panels=panels - rowless)
+    return explorer.add_button(TO_MLE, {name: view.best for name, view in views.items()})
 
 
 def _make_way(other: Dropdown, change: Bunch) -> None:
@@ -115,7 +125,8 @@ def _mark_curve(ax: Array, view: View, x: float, loglik: float) -> str:
 def explore_profile(fit: Fit, param: str | None = None, other: str | None = None) -> Explorer:
     """Move one parameter: the profile follows the surface's ridge, and the slice does not."""
     view = View(fit, param)
-    rest = [name for name in fit.estimates if name != view.name]
+    fit.maximum.require_likelihood("A profile")
+    rest = [name for name in free(fit) if name != view.name]
     if not rest or other == view.name:
         raise ValueError(f"A profile of {view.name} needs another parameter to maximise out.")
     up, slider = View(fit, other or rest[0]), view.slider(view.aside())

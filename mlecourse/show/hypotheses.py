@@ -49,6 +49,7 @@ def explore_tests(fit: Fit, null: Values | None = None) -> Explorer:
 def _view(fit: Fit, null: Values | None) -> tuple[View, float]:
     """The view of the parameter under test, and its null value."""
     null = given(fit, null)
+    fit.maximum.require_likelihood("A picture of the three tests")
     view = View(fit, names(fit, null or None)[0], null.values())
     return view, null.get(view.name, view.aside())
 

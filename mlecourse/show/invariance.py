@@ -9,9 +9,9 @@ from ..model.model import Model
 from ..numeric.fitting import Fit
 from .explore import TO_MLE
 from .explorer import Explorer
-from .likelihood import broken, draw_guide, draw_likelihood, draw_peak, draw_point
+from .likelihood import broken, draw_guide, draw_likelihood, draw_peak, draw_point, title
 from .style import BLUE, GREY, ORANGE, PURPLE, Array, drawing_on
-from .view import Values, View, listed, names, views_of
+from .view import Values, View, checked, listed, names, views_of
 from .wording import maths, number
 
 PLAUSIBLE = 0.03  # The formula's axis covers its values down to this relative likelihood.
@@ -41,7 +41,7 @@ def explore_invariance(fit: Fit, formula: str) -> Explorer:
 
     def draw(ax: Array, /, formula: str, **at: float) -> str:
         """One point, on both axes."""
-        loglik = fit.loglik_at(at) if len(at) == len(fit.estimates) else fit.profile(at).loglik
+        loglik = fit.loglik_at(at) if len(at) == fit.df else fit.profile(at).loglik
         relative, tau = np.exp(loglik - fit.loglik), _apply(fit, formula, at)
         draw_point(ax[0], *[*at.values(), relative][:2])
         draw_point(ax[1], tau, relative)
@@ -49,7 +49,7 @@ def explore_invariance(fit: Fit, formula: str) -> Explorer:
             one.axhline(relative, color=ORANGE, lw=0.8, ls="--")
         return (
             f"{listed(at, views)} and {formula} = {number(tau)}: "
-            f"relative likelihood {relative:.3f} on both sides"
+            f"{title(fit, 'relative')} {relative:.3f} on both sides"
         )
 
     alt = f"One likelihood, linked: against {' and '.join(sliders)}, and against a formula."
@@ -100,7 +100,7 @@ def _draw_both(ax: Array, formula: str, views: list[View]) -> None:
     ax[1].plot(grid, top, "." if whole else "-", color=BLUE, lw=2)
     draw_guide(ax[1], peak)
     draw_peak(ax[1], peak, 1)
-    ax[1].set(xlim=(low, high), ylim=(-0.02, 1.1), ylabel="relative likelihood")
+    ax[1].set(xlim=(low, high), ylim=(-0.02, 1.1), ylabel=title(fit, "relative"))
     ax[1].set_xlabel(maths(_read(fit.model, formula)))
 
 
@@ -114,15 +114,15 @@ def _limits(likely: Array, formula: str) -> tuple[float, float]:
 
 
 def _used(fit: Fit, formula: str) -> list[str]:
-    names(fit)
-    used = [s.name for s in fit.model.theta if _read(fit.model, formula).has(s)]
+    known = names(fit, most=len(checked(fit).estimates))
+    used = [k for k in known if _read(fit.model, formula).has(fit.model.symbols[k])]
     if not 1 <= len(used) <= 2:
         raise ValueError(
-            f"This picture needs a formula in one or two of {', '.join(fit.estimates)}. "
+            f"This picture needs a formula in one or two of {', '.join(known)}. "
             "fit.transform takes formulas in more."
         )
     return used
 
 
 def _apply(fit: Fit, formula: str, values: Values) -> Array:
-    return compute(_read(fit.model, formula), {**fit.model.known, **values})[()]
+    return compute(_read(fit.model, formula), {**fit.model.known, **fit.estimates, **values})[()]

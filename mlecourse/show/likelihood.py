@@ -1,5 +1,6 @@
 """The likelihood of a fit as a curve or a surface, with its score, profile and slices."""
 
+import re
 from collections.abc import Iterable
 
 import numpy as np
@@ -8,6 +9,7 @@ from matplotlib.colors import to_rgb
 from scipy.special import chdtri
 
 from ..numeric.fitting import Fit
+from .parabola import pseudo
 from .style import BLACK, BLUE, GREEN, GREY, ORANGE, Array, drawing_on
 from .view import REGION, Values, View, listed, names, views_of
 from .wording import height
@@ -51,22 +53,36 @@ def plot_likelihood(
     if len(views) == 2:
         if parabola or interval or scale != "log":
             raise ValueError(f'A curve needs one parameter: add params="{view.name}".')
-        with drawing_on(ax, f"Contours of the log-likelihood around its peak at {peak}.") as ax:
+        with drawing_on(ax, f"Contours of the {title(fit)} around its peak at {peak}.") as ax:
             draw_surface(ax, view, views[1], level)
         return ax
-    alt = f"The {'log-' * (scale == 'log')}likelihood of {view.name}, highest at {peak}."
+    what = title(fit, "log" if scale == "log" else "likelihood")
+    alt = f"The {what} of {view.name}, highest at {peak}."
     if scale == "likelihood" and abs(fit.loglik) > UNDERFLOW:
         scale = "relative"
     with drawing_on(ax, alt) as ax:
         draw_curve(ax, view, scale, parabola)
         if interval:
-            low, high = fit.interval(view.name, level=level)
-            label = f"{100 * level:g}% interval: {view.text(low)} to {view.text(high)}"
-            ends = np.clip([low, high], *view.limits)
-            ax.axvspan(*ends, color=BLUE, alpha=0.14, lw=0, label=label)
-            cut = _scaled(fit, fit.loglik - chdtri(1, 1 - level) / 2, scale)
-            ax.plot(ends, [cut, cut], color=BLUE, lw=0.8)
+            _draw_interval(ax, view, scale, level)
     return ax
+
+
+def _draw_interval(ax: Axes, view: View, scale: str, level: float) -> None:
+    """Each piece of the confidence set, with its cut-off if it has one."""
+    fit, pieces = view.fit, view.fit.interval(view.name, level=level).pieces
+    label = " and ".join(f"{view.text(low)} to {view.text(high)}" for low, high in pieces)
+    label = f"{100 * level:g}% {'Wald interval (sandwich)' if pseudo(fit) else 'interval'}: {label}"
+    cut = _scaled(fit, fit.loglik - chdtri(1, 1 - level) / 2, scale)
+    for ends in np.clip(pieces, *view.limits):
+        ax.axvspan(*ends, color=BLUE, alpha=0.14, lw=0, label=label)
+        label = ""
+        if not pseudo(fit):
+            ax.plot(ends, [cut, cut], color=BLUE, lw=0.8)
+
+
+def title(fit: Fit, scale: str = "log") -> str:
+    """What the height of a curve is called."""
+    return re.sub("(?=log-|(?<!-)likelihood)", "pseudo-" * pseudo(fit), SCALES[scale])
 
 
 def plot_score(fit: Fit, ax: Axes | None = None, *, param: str | None = None) -> Axes:
@@ -84,6 +100,7 @@ def plot_score(fit: Fit, ax: Axes | None = None, *, param: str | None = None) ->
 def plot_profile(fit: Fit, ax: Axes | None = None, *, param: str | None = None) -> Axes:
     """Draw one parameter's profile log-likelihood, and the slice with the others at their MLE."""
     view = View(fit, param)
+    fit.maximum.require_likelihood("A profile")
     alt = (
         f"The profile log-likelihood of {view.name}, and the slice, which is never above it. "
         f"Both are highest at {view.text(view.best)}."
@@ -105,7 +122,7 @@ def draw_likelihood(ax: Axes, views: list[View], scale: str = "log") -> None:
 def draw_curve(ax: Axes, view: View, scale: str = "log", parabola: bool = False) -> None:
     """One parameter's log-likelihood, the others maximised out, with its peak marked."""
     fit, x, loglik = view.fit, view.x, view.profile[0]
-    label = SCALES[scale] if view.alone else "profile"
+    label = title(fit, scale) if view.alone else "profile"
     # A gap, not a steep line, where the likelihood jumps to zero.
     zero = np.isneginf(loglik) & view.space.contains(x)
     cliffs = np.diff(zero) & (np.fmax(loglik[1:], loglik[:-1]) > fit.loglik - REGION)
@@ -125,7 +142,7 @@ def draw_curve(ax: Axes, view: View, scale: str = "log", parabola: bool = False)
         ax.ticklabel_format(axis="y", style="plain", useOffset=False)
     else:
         ax.set_ylim(-0.02 * top, 1.1 * top)
-    ax.set_ylabel(SCALES[scale])
+    ax.set_ylabel(title(fit, scale))
     view.dress(ax)
 
 
@@ -200,7 +217,11 @@ def draw_surface(ax: Axes, across: View, up: View, level: float = 0.95) -> None:
     contours = ax.contour(*surface, rings[1:-1], colors=BLUE, linewidths=0.3)
     drops = {_even(z): f"{z**2 / 2:g}" for z in RINGS[1:6]}  # Further out the rings crowd.
     ax.clabel(contours, list(drops), fmt=drops, colors=BLACK, fontsize=8, inline=False)
-    ax.contour(*surface, [_even(chdtri(2, 1 - level) ** 0.5)], colors=BLACK, linewidths=1.4)
+    radius, nominal = chdtri(2, 1 - level) ** 0.5, " (nominal)" * (not across.se * up.se > 0)
+    if pseudo(across.fit):
+        ax.plot(*_ellipse(across, up, radius), color=BLACK, lw=1.4)
+    else:
+        ax.contour(*surface, [_even(radius)], colors=BLACK, linewidths=1.4)
     for edge, end in ((b[0], up.low), (b[-1], up.high)):  # Beyond a limit such as p + q = 1.
         ax.fill_between(a[0], edge, end, facecolor="0.88", lw=0)
     zero = np.isneginf(loglik) & across.space.contains(a)
@@ -208,10 +229,19 @@ def draw_surface(ax: Axes, across: View, up: View, level: float = 0.95) -> None:
         hatched = ax.contourf(a, b, zero, [0.5, 1.5], colors="none", hatches=["//"])
         hatched.set(edgecolor="0.75", linewidth=0)
         ax.fill([], [], **ZERO)
-    nominal = "" if across.se > 0 and up.se > 0 else " (nominal)"
-    ax.plot([], [], color=BLACK, lw=1.4, label=f"{100 * level:g}% region{nominal}")
+    region = "Wald region (sandwich)" if pseudo(across.fit) else f"region{nominal}"
+    ax.plot([], [], color=BLACK, lw=1.4, label=f"{100 * level:g}% {region}")
     ax.plot([], [], color=BLUE, lw=0.5, label="drop from top")
     draw_peak(ax, across.best, up.best, "MLE")
+
+
+def _ellipse(across: View, up: View, radius: float) -> Array:
+    """The edge of Wald's region for two parameters."""
+    places = [list(across.fit.estimates).index(view.name) for view in (across, up)]
+    (a, c), (_, b) = across.fit.cov[np.ix_(places, places)]
+    turn, lag = np.linspace(0, 2 * np.pi, 200), np.arccos(np.clip(c / np.sqrt(a * b), -1, 1))
+    offsets = np.sqrt([[a], [b]]) * np.cos([turn, turn - lag])
+    return np.array([[across.best], [up.best]]) + radius * offsets
 
 
 def _even(z: Array) -> Array:
@@ -244,4 +274,4 @@ def standing(fit: Fit, loglik: float) -> str:
         return "log-likelihood −∞: the data are impossible here"
     gap = fit.loglik - loglik
     where = f"{height(gap) if round(gap, 3) else 'just'} below " if gap > LEVEL else ""
-    return f"log-likelihood {height(loglik)} ({where}the maximum)"
+    return f"{title(fit)} {height(loglik)} ({where}the maximum)"

@@ -8,8 +8,9 @@ from matplotlib.axes import Axes
 from ..numeric.fitting import Fit, newton_steps
 from .explorer import Explorer
 from .likelihood import draw_likelihood, draw_point, standing
+from .parabola import free
 from .style import GREEN, ORANGE, Array, drawing_on
-from .view import Values, View, given, listed, views_of
+from .view import Values, View, given, listed, names, views_of
 
 CROWDED = 0.05  # Steps closer than this share of the frame would have their numbers overlap.
 SETTLED = 1e-9  # A step below this share of the view is rounding error, and gives no parabola.
@@ -19,7 +20,7 @@ def plot_newton(
     fit: Fit, start: Values, ax: Axes | None = None, *, method: str = "newton", steps: int = 4
 ) -> Axes:
     """Draw the first steps from `start`, by "newton" or by Fisher "scoring"."""
-    views, start = _views(fit, given(fit, start), method, steps), {**fit.estimates, **start}
+    views, start = _views(fit, given(fit, start), method, steps), {**free(fit), **start}
     with drawing_on(ax, f"{steps} steps on the log-likelihood, from {listed(start, views)}.") as ax:
         draw_likelihood(ax, views)
         _draw_steps(ax, views, start, method, steps)
@@ -31,7 +32,7 @@ def explore_newton(
 ) -> Explorer:
     """Step through the iterations, from any start, by either method."""
     views = _views(fit, given(fit, start), method, steps)
-    first = {**fit.estimates, **(start or {view.name: view.aside() for view in views})}
+    first = {**free(fit), **(start or {view.name: view.aside() for view in views})}
     sliders = {f"start_{view.name}": view.slider(first[view.name], "start ") for view in views}
 
     def draw(ax: Axes, step: int = 1, method: str = method, **starts: float) -> str:
@@ -40,15 +41,15 @@ def explore_newton(
         return _draw_steps(ax, views, start, method, step)
 
     alt = f"Newton's steps on the log-likelihood of {' and '.join(v.name for v in views)}."
-    # Scoring needs the expected information, which censored data do not determine.
-    methods = ["newton", "scoring"] if fit.censored is None else ["newton"]
+    # Scoring needs the expected information, which only complete rows determine.
+    methods = ["newton", "scoring"] if fit.study.sample.complete else ["newton"]
     controls = {"step": (0, steps), **sliders, "method": methods}
     return Explorer(draw, alt, controls, background=partial(draw_likelihood, views=views))
 
 
 def _views(fit: Fit, start: Values, method: str, steps: int) -> list[View]:
     """Views of the first two parameters, those that `start` names first, with room for the path."""
-    views = views_of(fit, list({**start, **fit.estimates})[:2], start)
+    views = views_of(fit, list(dict.fromkeys([*start, *names(fit, most=2)]))[:2], start)
     if not start:
         return views
     path = newton_steps(fit, start, method, steps)
@@ -76,7 +77,7 @@ def _draw_steps(ax: Axes, views: list[View], start: Values, method: str, steps: 
     draw_point(ax, x[-1], y[-1])
 
     at = {name: path[name][-1] for name in fit.estimates}
-    text = f"Step {len(x) - 1}: {listed(at, views)}"
+    text = f"Step {len(x) - 1}: {listed({name: at[name] for name in free(fit)}, views)}"
     if not fit.model.allows(at):
         return f"{text} is outside the parameter space, so the iteration has failed."
     return f"{text}: {standing(fit, path['loglik'][-1])}"

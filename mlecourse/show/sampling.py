@@ -8,16 +8,19 @@ from matplotlib.axes import Axes
 
 from ..model.model import Model
 from ..numeric.fitting import Fit
-from ..numeric.simulation import Simulation, simulate
+from ..numeric.simulation import Simulation, simulate, simulate_fit
 from .density import bulk, histogram
 from .explorer import Explorer
 from .likelihood import segments
 from .style import BLACK, BLUE, GREEN, ORANGE, SKY, Array, drawing_on
-from .view import Values, names, parameters
+from .view import Values, given, parameters
 from .wording import maths, number
 
 SHOWN = 50  # Intervals drawn; the coverage is counted over all of them.
 SIZES = (5, 10, 20, 50, 100, 200, 500)
+ROWS_EACH = (10, 20, 50, 100)  # A regression's sizes, for each of its parameters.
+WORK = 30_000_000  # Numbers in the design matrices of all of a regression's samples.
+FEWEST = 100  # Samples that make a histogram.
 
 
 def plot_sampling(
@@ -54,8 +57,8 @@ def explore_sampling(
     values: Values | None = None,
     *,
     param: str | None = None,
-    sizes: Sequence[int] = SIZES,
-    reps: int = 1000,
+    sizes: Sequence[int] | None = None,
+    reps: int | None = None,
     seed: int = 0,
     method: str | None = None,
 ) -> Explorer:
@@ -63,6 +66,10 @@ def explore_sampling(
 
     Give a model with true `values`, or a fit, whose estimates then stand for the truth.
     """
+    if sizes is None:
+        regression = isinstance(model, Fit) and model.model.linear
+        sizes = [each * model.df for each in ROWS_EACH] if regression else SIZES
+    reps = _affordable(model, 1000, sum(sizes)) if reps is None else reps
     runs = {n: _run(model, values, n, reps, seed) for n in sorted(sizes)}
     first = Estimates(runs[min(runs)], param)
     methods = ["wald", "profile", "score"] if first.se > 0 else ["profile"]
@@ -103,12 +110,14 @@ def _run(source: Model | Fit, values: Values | None, n: int, reps: int, seed: in
         if values is None:
             raise ValueError("Give the true values of the parameters too, or else a fit.")
         return simulate(source, values, n, reps, seed)
-    names(source)
-    if source.censored is not None:
-        raise ValueError("A fit does not say how new samples would be censored. Use mle.bootstrap.")
-    rows = np.resize(np.random.default_rng(seed).permutation(source.n), n)
-    covariates = {name: source.data[name][rows] for name in source.model.covariates} or None
-    return simulate(source.model, {**source.estimates, **(values or {})}, n, reps, seed, covariates)
+    return simulate_fit(source, given(source, values), n, reps, seed)
+
+
+def _affordable(source: Model | Fit, reps: int, rows: int) -> int:
+    """As many of these repetitions as a regression on so many rows can have in a few seconds."""
+    if not (isinstance(source, Fit) and source.model.linear):
+        return reps
+    return int(np.clip(WORK // (rows * source.df) // FEWEST * FEWEST, FEWEST, reps))
 
 
 class Estimates:
@@ -116,11 +125,14 @@ class Estimates:
 
     def __init__(self, source: Simulation | Fit, param: str | None, magnify: bool = False) -> None:
         if isinstance(source, Fit):
-            source = _run(source, None, source.n, 2000, 0)
+            source = _run(
+                source, None, n := source.study.sample.size, _affordable(source, 2000, n), 0
+            )
         if not isinstance(source, Simulation):
             raise ValueError("This picture needs a true value: give a fit, or simulate's result.")
         self.simulation, self.magnify = source, magnify
-        self.name = name = parameters(source.model, param)[0]
+        held = next(iter(source.batches)).likelihood.fixed
+        self.name = name = parameters(source.model, param, held=held)[0]
         self.truth, self.se = source.values[name], source.asymptotic_se[name]
         self.all = source.estimates[name]
 
@@ -131,8 +143,9 @@ class Estimates:
     def summary(self) -> str:
         """The bias and spread, in words."""
         run, name = self.simulation, self.name
+        samples = f", {run.reps:,} samples" * bool(run.model.linear)  # Their number varies.
         return (
-            f"n = {run.n}: bias {number(run.bias[name], 2)}, "
+            f"n = {run.n}{samples}: bias {number(run.bias[name], 2)}, "
             f"SD {number(run.variance[name] ** 0.5, 3)}, MSE {number(run.mse[name], 3)}."
         ) + f" {run.no_mle} of {len(self.all)} samples have no MLE." * bool(run.no_mle)
 

@@ -1,7 +1,7 @@
 """One parameter's axis: the stretch worth drawing, its labels, its slider and its profile."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from functools import cached_property
 
 import numpy as np
@@ -13,12 +13,13 @@ from ..model.data import named
 from ..model.model import Model
 from ..numeric.fitting import Fit
 from .controls import Stops, round_stops, slider
-from .parabola import stand_in
+from .parabola import cost, free, inverse_curvature, pseudo, stand_in
 from .style import Array
 from .wording import maths, number
 
 Values = Mapping[str, float]
 Points = dict[str, Array]
+Overlay = Callable[[Axes, Values], None]  # Draws the model over the data, at given values.
 
 DEPTH = 5.5  # How far the log-likelihood falls across a picture: 3.3 standard errors each way.
 REGION = 3.0  # How far it falls to the edge of the 95% region for two parameters.
@@ -27,6 +28,8 @@ LARGE = 20_000_000  # Terms of the log-likelihood that one curve may cost.
 HAIR = np.array([-1e-6, 0, 1e-6])  # either side of a kink or a jump;
 DIVE = np.array([-1e-4, -1e-8, 1e-8, 1e-4])  # beside an end, where a logarithm dives;
 INSIDE = 1e-5  # short of a limit, on which the likelihood may be 0.
+SURE = np.array([2.5, 4, 9])  # Standard errors, between which a smooth profile falls by DEPTH.
+MOST = 8  # Parameters that have sliders, or a place in a readout.
 OUTSIDE = "outside the parameter space"
 
 
@@ -37,9 +40,12 @@ class View:
         self.fit, self.name = fit, names(fit, name)[0]
         self.space = fit.model.params[self.name]
         self.ends = np.array(self.space.ends(), float)
-        self.best, self.se = fit.estimates[self.name], fit.se[self.name]
+        self.best, place = fit.estimates[self.name], list(free(fit)).index(self.name)
+        self.se = float(np.sqrt(inverse_curvature(fit)[place, place]))  # The width of the peak.
         self._surfaces: dict[View, tuple] = {}
-        self.whole, self.alone = self.space.integer, len(fit.estimates) == 1
+        self.whole, self.alone = self.space.integer, fit.df == 1
+        # Each point of such a profile is a large fit, but the curve is smooth and has one peak.
+        self.wide = bool(fit.model.linear) and fit.df > MOST and self.se > 0
         self.include = [float(value) for value in include]
         for value in self.include:
             if not self.space.contains(value):
@@ -47,8 +53,12 @@ class View:
 
         if self.alone:  # Lesser peaks belong in the picture too.
             rivals = fit.maximum.rivals[0]
-            lesser = rivals.theta[rivals.peak & (rivals.loglik > fit.loglik - 3 * DEPTH), 0]
+            lesser = rivals.theta[rivals.peak & (rivals.loglik > fit.loglik - 3 * DEPTH)]
+            lesser = lesser[:, list(fit.estimates).index(self.name)]
             self.include += [x for x in lesser if abs(x - self.best) > self.se]
+        if pseudo(fit) and fit.se[self.name] > 0:  # So does the sandwich's region.
+            ends = self.best + (2 * REGION) ** 0.5 * fit.se[self.name] * np.array([-1, 1])
+            self.include += list(ends[self.space.contains(ends)])
         near = all(abs(value - self.best) < 4 * self.se for value in self.include)
         self.source = stand_in(fit) if near else fit
 
@@ -79,7 +89,7 @@ class View:
 
     def affordable(self, points: int, terms: int = LARGE) -> int:
         """As many of these points as a curve can have without keeping the reader waiting."""
-        rows = self.fit.maximum.likelihood.size if self.source is self.fit else 1
+        rows = cost(self.fit) if self.source is self.fit else 1
         return int(np.clip(terms // rows, min(points, 13), points))
 
     def grid(self, count: int) -> Array:
@@ -94,7 +104,7 @@ class View:
     @cached_property
     def x(self) -> Array:
         """The values at which curves are drawn."""
-        return self.grid(self.affordable(301 if self.alone else 101))
+        return self.grid(self.affordable(301 if self.alone else 31 if self.wide else 101))
 
     @cached_property
     def profile(self) -> tuple[Array, Points]:
@@ -104,8 +114,11 @@ class View:
     def surface(self, up: "View") -> tuple[Points, Array]:
         """A grid across this view and up another, and the profile log-likelihood on it."""
         if up not in self._surfaces:
-            pair = len(self.fit.estimates) == 2
-            side = max(math.isqrt(self.affordable(61**2 if pair else 35**2)) | 1, 11)
+            pair = self.fit.df == 2
+            side = max(
+                math.isqrt(self.affordable(61**2 if pair else 11**2 if self.wide else 35**2)) | 1,
+                11,
+            )
             a = self.grid(side)
             # Rows crowd towards the ridge, so that even a thin, slanting region is drawn smoothly.
             profile, path = self.profile
@@ -162,12 +175,12 @@ class View:
 
     def _as_far_as(self, up: "View", x: Array, start: Array, end: float) -> Array:
         """From `start` towards `end` in another parameter, as far as the parameter space goes."""
-        if up.whole or len(self.fit.estimates) > 2:
+        if up.whole or self.fit.df > 2:
             return np.clip(end, *(up.ends - up.width * DIVE[[0, -1]]))
         reached = start
         for halving in range(1, 15):
             trial = reached + (end - start) / 2**halving
-            allowed = self.fit.model.allows({self.name: x, up.name: trial})
+            allowed = self.fit.model.allows(self.fit.estimates | {self.name: x, up.name: trial})
             reached = np.where(allowed | ~self.space.contains(x), trial, reached)
         return start + (reached - start) * (1 - INSIDE)
 
@@ -175,7 +188,7 @@ class View:
         """How far to one side the profile stays within DEPTH of its top, or returns to it."""
         unit = max(named(self.fit.model, self.fit.maximum.units[0])[self.name], 2 * self.whole)
         steps = unit * np.geomspace(0.5, 60, self.affordable(150 if self.alone else 16))
-        x = self._step(side, steps)
+        x = self._step(side, unit * SURE if self.wide else steps)
         drop = self.fit.loglik - self.profile_at(x)[0]
         x, drop = np.append(self.best, x), np.append(0, drop)
         # With several parameters, a peak beyond a valley is mostly the same fit, relabelled.
@@ -203,7 +216,7 @@ def _crossing(x: Array, drop: Array, k: int, depth: float) -> float:
 
 def names(fit: Fit, chosen: str | Iterable[str] | None = None, most: int = 1) -> list[str]:
     """The parameters of a fit that are asked for, or else the first few."""
-    return parameters(checked(fit).model, chosen, most)
+    return parameters(checked(fit).model, chosen, most, fit.maximum.likelihood.fixed)
 
 
 def checked(fit: Fit) -> Fit:
@@ -213,13 +226,19 @@ def checked(fit: Fit) -> Fit:
     return fit
 
 
-def parameters(model: Model, chosen: str | Iterable[str] | None, most: int = 1) -> list[str]:
-    """The same for a model."""
-    known = list(model.params)
+def parameters(
+    model: Model, chosen: str | Iterable[str] | None, most: int = 1, held: Container[int] = ()
+) -> list[str]:
+    """The same for a model, whose parameters at the places `held` are fixed."""
+    known = [name for k, name in enumerate(model.params) if k not in held]
+    if not known:
+        raise ValueError("Every parameter is fixed, so the likelihood is a single number.")
     if chosen is None:
         return known[:most]
     chosen = [chosen] if isinstance(chosen, str) else list(chosen)
     for name in chosen:
+        if name not in known and name in model.params:
+            raise ValueError(f"{name} is fixed in this fit. Fit it again with {name} free.")
         if name not in known:
             raise ValueError(f"{name} is not a parameter. The parameters are {', '.join(known)}.")
     if not 1 <= len(set(chosen)) == len(chosen) <= most:
@@ -230,10 +249,11 @@ def parameters(model: Model, chosen: str | Iterable[str] | None, most: int = 1) 
 
 def given(fit: Fit, values: Values | None) -> dict[str, float]:
     """Values that the caller gave for some of the parameters, once their names are checked."""
-    (first,) = names(fit)
     if not isinstance(values, Mapping | None):
+        (first,) = names(fit)
         raise ValueError(f'Give the value with its name: {{"{first}": {values}}}.')
-    names(fit, values or None, most=len(fit.estimates))
+    if checked(fit) and values:
+        names(fit, values, most=len(fit.estimates))
     return dict(values or {})
 
 
@@ -245,4 +265,6 @@ def views_of(fit: Fit, shown: Iterable[str], values: Values) -> list[View]:
 def listed(values: Values, views: Iterable[View] = ()) -> str:
     """Values as "a = 1, b = 2", each as its view writes it."""
     write = {view.name: view.text for view in views}
-    return ", ".join(f"{name} = {write.get(name, number)(v)}" for name, v in values.items())
+    shown = list(values) if len(values) <= MOST else [*{**write, **values}][:MOST]
+    text = ", ".join(f"{k} = {write.get(k, number)(values[k])}" for k in shown if k in values)
+    return text + f" and {len(values) - MOST} more" * (len(values) > MOST)

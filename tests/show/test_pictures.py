@@ -13,7 +13,8 @@ from scipy import stats
 
 import mlecourse as mle
 from mlecourse import models
-from mlecourse.show.density import histogram, kaplan_meier
+from mlecourse.show.density import histogram
+from mlecourse.show.survival import kaplan_meier
 from mlecourse.show.view import View
 from tests.show.explorers import drive
 
