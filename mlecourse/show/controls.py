@@ -32,6 +32,8 @@ def control(name: str, spec: object, start: float | None = None) -> widgets.Widg
             "a list of choices, True or False, some text, or a widget."
         )
     widget.description = widget.description or name.replace("_", " ")
+    if "$" in name:  # It is a column's name, and the browser would typeset it as maths.
+        widget.description = widget.description.replace("$", "\N{FULLWIDTH DOLLAR SIGN}")
     widget.style.description_width = "initial"
     widget.layout.width = "auto" if isinstance(widget, widgets.Checkbox) else "310px"
     widget.layout.margin = "2px 16px 2px 2px"

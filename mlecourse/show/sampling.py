@@ -131,8 +131,7 @@ class Estimates:
         if not isinstance(source, Simulation):
             raise ValueError("This picture needs a true value: give a fit, or simulate's result.")
         self.simulation, self.magnify = source, magnify
-        held = next(iter(source.batches)).likelihood.fixed
-        self.name = name = parameters(source.model, param, held=held)[0]
+        self.name = name = parameters(source.model, param, held=source.batches.fixed)[0]
         self.truth, self.se = source.values[name], source.asymptotic_se[name]
         self.all = source.estimates[name]
 
