@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 from ipywidgets import Dropdown, Widget
@@ -31,7 +32,7 @@ class Covariate:
         self.name, self.column = name, np.asarray(study.covariates[name])
         symbol = None if study.design else fit.model.symbols[name]
         self.label = literal(name) if symbol is None else maths(symbol)
-        self.levels = list(study.design.factors.get(name, ())) if study.design else []
+        self.levels: list = list(study.design.factors.get(name, ())) if study.design else []
         if not self.levels and self.column.dtype.kind not in "iuf":
             self.levels = sorted(set(self.column.tolist()), key=str)
         if not self.levels and np.isin(self.column, ends := self._ends()).all():
@@ -95,7 +96,9 @@ class Covariate:
             widget = Dropdown(options=[(self.text(v), v) for v in self.levels], value=start)
         else:
             stops = round_stops(*self._ends()).clip(*self._ends())
-            widget = Stops([*(stops if np.any(self.x % 1) else stops.round()), start], self.text)
+            widget = Stops(
+                [*(stops if np.any(self.x % 1) else stops.round()), cast(float, start)], self.text
+            )
         widget.description = str(self.name)
         return widget
 

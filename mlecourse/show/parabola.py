@@ -80,10 +80,14 @@ def inverse_curvature(fit: Fit) -> Array:
     return cov[np.ix_(places, places)]
 
 
+def integrals(fit: Fit) -> int:
+    """How many censored or truncated rows have a probability with no formula."""
+    return sum(term.size for term in fit.maximum.likelihood.terms if isinstance(term, Integral))
+
+
 def cost(fit: Fit) -> int:
     """The work in one point of a profile, in terms of a log-likelihood with few parameters."""
-    terms = fit.maximum.likelihood.terms
-    size = sum(term.size * (INTEGRAL if isinstance(term, Integral) else 1) for term in terms)
+    size = fit.maximum.likelihood.size + INTEGRAL * integrals(fit)
     return int(size * max(1, (fit.df / NARROW) ** 1.5))
 
 

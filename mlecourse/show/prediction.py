@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from ..numeric.fitting import Fit
+from ..numeric.predicting import predict_each
 from ..numeric.report.display import frame
 from .covariates import Covariate, richest
 from .explorer import Explorer
@@ -154,7 +155,10 @@ class Curves:
             for case, group, value in product(cases, self.groups.values(), grid)
         ]
         table = frame(rows, list(rows[0]))
-        each = (self.fit.predict(table, of, self.level) for of in self.features)
+        each = (
+            predict_each(self.fit.maximum, self.fit.study, table, of, self.level)
+            for of in self.features
+        )
         found = np.stack([one[["estimate", "low", "high"]].to_numpy().T for one in each], axis=1)
         return found.reshape(3, len(self.features), len(cases), len(self.groups), len(grid))
 

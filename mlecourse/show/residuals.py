@@ -43,11 +43,11 @@ def explore_check(fit: Fit, *, against: str | None = None) -> Explorer:
     against = check.default if against is None else against
     sources = ["these data", "a right model"]
 
-    def background(ax: Array, against: str = against) -> None:
+    def background(ax: Array, against: str | None = against) -> None:
         """The axes, and the rootogram."""
         check.frame(ax, first, against)
 
-    def draw(ax: Array, residuals_of: str, seed: int = 0, against: str = against) -> str:
+    def draw(ax: Array, residuals_of: str, seed: int = 0, against: str | None = against) -> str:
         """The fit's residuals, or normal draws in their place."""
         if residuals_of == sources[1]:
             residuals = np.random.default_rng(seed).standard_normal(len(first))

@@ -67,8 +67,8 @@ def explore_sampling(
     Give a model with true `values`, or a fit, whose estimates then stand for the truth.
     """
     if sizes is None:
-        regression = isinstance(model, Fit) and model.model.linear
-        sizes = [each * model.df for each in ROWS_EACH] if regression else SIZES
+        df = model.df if isinstance(model, Fit) and model.model.linear else 0
+        sizes = [each * df for each in ROWS_EACH] if df else SIZES
     reps = _affordable(model, 1000, sum(sizes)) if reps is None else reps
     runs = {n: _run(model, values, n, reps, seed) for n in sorted(sizes)}
     first = Estimates(runs[min(runs)], param)

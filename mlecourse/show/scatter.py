@@ -72,7 +72,7 @@ def draw_scatter(ax: Axes, fit: Fit, covariate: str | None) -> Overlay:
         """The regression curve at these values."""
         distribution = law(values)
         for k, level in enumerate(levels):
-            look = {"color": look_of(k)[0], "ls": look_of(k)[1]} | style
+            look: dict = {"color": look_of(k)[0], "ls": look_of(k)[1]} | style
             ax.plot(*place(np.exp(distribution.logpdf(k))), label=literal(level), **look)
         if levels:
             return

@@ -13,7 +13,7 @@ from ..model.data import named
 from ..model.model import Model
 from ..numeric.fitting import Fit
 from .controls import Stops, round_stops, slider
-from .parabola import cost, free, inverse_curvature, pseudo, stand_in
+from .parabola import cost, free, integrals, inverse_curvature, pseudo, stand_in
 from .style import Array
 from .wording import maths, number
 
@@ -29,6 +29,7 @@ HAIR = np.array([-1e-6, 0, 1e-6])  # either side of a kink or a jump;
 DIVE = np.array([-1e-4, -1e-8, 1e-8, 1e-4])  # beside an end, where a logarithm dives;
 INSIDE = 1e-5  # short of a limit, on which the likelihood may be 0.
 SURE = np.array([2.5, 4, 9])  # Standard errors, between which a smooth profile falls by DEPTH.
+MANY_INTEGRALS = 50  # Rows. With so many, the log-likelihood is slow, but near its parabola.
 MOST = 8  # Parameters that have sliders, or a place in a readout.
 OUTSIDE = "outside the parameter space"
 
@@ -45,7 +46,8 @@ class View:
         self._surfaces: dict[View, tuple] = {}
         self.whole, self.alone = self.space.integer, fit.df == 1
         # Each point of such a profile is a large fit, but the curve is smooth and has one peak.
-        self.wide = bool(fit.model.linear) and fit.df > MOST and self.se > 0
+        large = bool(fit.model.linear) and fit.df > MOST or integrals(fit) > MANY_INTEGRALS
+        self.sparse = large and self.se > 0 and not fit.model.irregularities.mixture
         self.include = [float(value) for value in include]
         for value in self.include:
             if not self.space.contains(value):
@@ -104,7 +106,7 @@ class View:
     @cached_property
     def x(self) -> Array:
         """The values at which curves are drawn."""
-        return self.grid(self.affordable(301 if self.alone else 31 if self.wide else 101))
+        return self.grid(self.affordable(301 if self.alone else 31 if self.sparse else 101))
 
     @cached_property
     def profile(self) -> tuple[Array, Points]:
@@ -116,7 +118,7 @@ class View:
         if up not in self._surfaces:
             pair = self.fit.df == 2
             side = max(
-                math.isqrt(self.affordable(61**2 if pair else 11**2 if self.wide else 35**2)) | 1,
+                math.isqrt(self.affordable(61**2 if pair else 11**2 if self.sparse else 35**2)) | 1,
                 11,
             )
             a = self.grid(side)
@@ -188,7 +190,7 @@ class View:
         """How far to one side the profile stays within DEPTH of its top, or returns to it."""
         unit = max(named(self.fit.model, self.fit.maximum.units[0])[self.name], 2 * self.whole)
         steps = unit * np.geomspace(0.5, 60, self.affordable(150 if self.alone else 16))
-        x = self._step(side, unit * SURE if self.wide else steps)
+        x = self._step(side, unit * SURE if self.sparse else steps)
         drop = self.fit.loglik - self.profile_at(x)[0]
         x, drop = np.append(self.best, x), np.append(0, drop)
         # With several parameters, a peak beyond a valley is mostly the same fit, relabelled.
