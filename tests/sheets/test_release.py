@@ -88,7 +88,7 @@ def test_a_copy_for_credit_holds_no_key_and_checks_only_form(capsys):
     copy = student_copy(EXAMPLE, credit=True)
     packed = base64.b64decode(re.search(r'questions="(.*)"', text(copy))[1])[::-1].decode()
     assert not any(secret in packed for secret in ("xbar", "log(", "mean wait", "Take", '"b"'))
-    sheet = work(copy, ANSWERS | {'"derive.loglik", "..."': '"derive.loglik", "2n"'})
+    sheet = work(copy, ANSWERS | {'"derive.loglik", "..."': '"derive.loglik", "2*(n"'})
     statuses = [verdict.status for verdict in sheet.verdicts.values()]
     assert statuses == ["recorded", "unreadable", "recorded", "recorded", "recorded"]
     assert "Answered: 4 of 6." in capsys.readouterr().out
@@ -172,7 +172,7 @@ DRAW = 'k = sheet.random("k").randint(1000)'
         (['sheet.number("q", 2, wrong={2.001: "No."})', ANSWER], "judged right"),
         ([NUMBER, f"two = 2\n{ANSWER}", "two + 1"], "In the student copy"),
         ([NUMBER, ANSWER, "1 / 0"], "Cell 4 fails"),
-        (['sheet.formula("q", "2x")', ANSWER], "Question 'q': A multiplication sign"),
+        (['sheet.formula("q", "2x")', ANSWER], "Question 'q': x is a whole sample"),
         (['sheet.number("q", 2, digit=3)', ANSWER], "digit"),
         ([NUMBER, 'sheet.number("q", 2.0)', ANSWER], "set twice"),
         (["def f(x):\n    return x", 'sheet.function("q", abs, inputs=lambda rng: 1)',
