@@ -292,7 +292,10 @@ class Fit(Tabular):
         return Surface(self.maximum, values).information()
 
     def profile(self, values: Values) -> Profile:
-        """Hold these parameters at numbers or arrays, and maximise over the others."""
+        """Hold these parameters at numbers or arrays, and maximise over the others.
+
+        With weights or clusters this is a pseudo-log-likelihood, whose drops are not chi-squared.
+        """
         return Profile(*Surface(self.maximum, values).profile())
 
     def to_frame(self, method: str | None = None, level: float = 0.95) -> "DataFrame":

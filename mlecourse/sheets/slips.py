@@ -21,15 +21,20 @@ _QUOTES = 'A letter, a formula or a sentence goes between straight quotes: "b", 
 
 def tried(answer: object, trials: records.Trials) -> object:
     """The answer as plain data. A function that goes on too long is stopped, as by Ctrl-C."""
-    alarm = threading.Timer(PATIENCE, signal.raise_signal, [signal.SIGINT])
+    done = threading.Event()
     try:
         if trials and threading.current_thread() is threading.main_thread():
-            alarm.start()
+            threading.Thread(target=_interrupt, args=[done], daemon=True).start()
         return records.plain_answer(answer, trials)
     except KeyboardInterrupt:
         return {"error": "Your function did not finish, and was stopped. Does every loop end?"}
     finally:
-        alarm.cancel()
+        done.set()
+
+
+def _interrupt(done: threading.Event) -> None:
+    while not done.wait(PATIENCE):  # again and again, since a finaliser can swallow one
+        signal.raise_signal(signal.SIGINT)
 
 
 @cache
