@@ -123,6 +123,7 @@ SLOPES: dict[Callable, Callable | None] = {
     operator.mul: lambda f, a, b: (b, a),
     np.reciprocal: lambda f, u: (-(f * f),),
     np.sqrt: lambda f, u: (0.5 * f**-1,),
+    np.expm1: lambda f, u: (u.then(np.exp),),
     np.log1p: lambda f, u: ((u + 1) ** -1,),
     np.positive: _flat,  # the value, held still
     np.zeros_like: lambda f, u: (1,),  # how far it has moved from there

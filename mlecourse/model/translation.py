@@ -74,6 +74,11 @@ class Translation:
         if expr.is_Atom:
             return float(expr) if expr.is_extended_real else np.nan
         if expr.is_Add:
+            number, rest = expr.as_coeff_Add()
+            if number and self.predictors is None and not rest.is_Add:
+                scale, power = rest.as_coeff_Mul()
+                if scale == -number and self(power).op is np.exp:  # e^u - 1 cancels near u = 0
+                    return self(power).args[0].then(np.expm1) * float(scale)
             nodes = sorted(self._terms(expr), key=lambda f: (f.rowwise and f.moving, f.moving))
             return reduce(Node.__add__, nodes)
         if expr.is_Mul:

@@ -561,6 +561,15 @@ def test_the_final_size_of_an_epidemic_in_its_early_growth():
     assert_regular(fit.test({"K": 1e6}), far)
 
 
+@pytest.mark.parametrize(
+    ("formula", "factor"), [("1000^(1/lambda) - 1", np.log(1000)), ("2 - 2*exp(-1/lambda)", 2)]
+)
+def test_a_power_near_one_loses_no_digits(formula, factor):
+    """To first order, e^u - 1 = u; here u is about 1e-15."""
+    found = mle.fit(mle.models.exponential, [1e-15, 2e-15]).transform(formula)
+    assert found.estimate == approx(factor * 1.5e-15, rel=1e-6, abs=0)
+
+
 def test_a_lomax_quantile_whose_end_lies_in_the_exponential_limit():
     """The Lomax as a generalised Pareto with xi = 1/a ≥ 0, by the quantile and xi, limit included."""
     x = stats.lomax.rvs(5, scale=10, size=40, random_state=seeded(13))
