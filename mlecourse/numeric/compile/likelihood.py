@@ -90,13 +90,14 @@ class Likelihood:
 
     def _groups(self) -> Iterator[tuple[str, int, Sample, Array | slice]]:
         """Like rows: their kind, their sign in the sum, their sample and their places."""
-        sample, support = self.sample, fixed_support(self.model.inner)
+        sample = self.sample
         bare = sample if sample.complete else sample.responding(sample.x)
         exact = slice(None) if sample.censored is None else np.flatnonzero(~sample.censored)
         yield "exact", 1, bare if sample.censored is None else bare.part(exact), exact
         for sign, ends, chosen in (1, sample.bounds, sample.censored), (-1, sample.window, True):
             if ends is None:
                 continue
+            support = fixed_support(self.model.inner)
             first, last = support.ends({**self.model.known, **sample.columns})
             above, below = ends[0] > first - support.integer, ends[1] < last
             kinds = {"above": above & ~below, "below": below & ~above, "between": above & below}
