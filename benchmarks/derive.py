@@ -29,6 +29,19 @@ def cut_off(*_: object) -> None:
     raise CutOff
 
 
+def timed(work, case) -> tuple[float, bool]:
+    """The CPU time of the work, and whether it ended in time without saying that it had failed."""
+    signal.signal(signal.SIGPROF, cut_off)
+    start = time.process_time()
+    try:
+        signal.setitimer(signal.ITIMER_PROF, CUT_OFF)
+        finished = work(case) is not False
+    except (CutOff, Exception):
+        finished = False
+    signal.setitimer(signal.ITIMER_PROF, 0)
+    return time.process_time() - start, finished
+
+
 def with_mlecourse(model: mle.Model) -> None:
     """All seven steps, checked and typeset."""
     mle.derive(model).to_latex()
@@ -52,18 +65,7 @@ def measure(way: str, files: list[str]) -> list[tuple[float, bool]]:
     for file in files:
         cases = json.loads(Path(file).read_text(encoding="utf-8"))
         models += [mle.Model(**case["model"]) for case in cases if "invalid" not in case]
-    signal.signal(signal.SIGPROF, cut_off)
-    results = []
-    for model in models:
-        start, finished = time.process_time(), True
-        try:
-            signal.setitimer(signal.ITIMER_PROF, CUT_OFF)
-            WAYS[way](model)
-        except (CutOff, Exception):
-            finished = False
-        signal.setitimer(signal.ITIMER_PROF, 0)
-        results.append((time.process_time() - start, finished))
-    return results
+    return [timed(WAYS[way], model) for model in models]
 
 
 WAYS = {"mlecourse": with_mlecourse, "SymPy": with_sympy}

@@ -7,18 +7,16 @@ sample of any size, so it is asked for a sample of five. Each works in a fresh p
 """
 
 import json
-import signal
 import statistics
 import subprocess
 import sys
-import time
 
 import sympy as sp
+from derive import timed
 from sympy import stats
 
 import mlecourse as mle
 
-CUT_OFF = 5  # CPU seconds an estimator
 SIZE = 5
 a, b = sp.symbols("a b", positive=True)
 PEERS = {
@@ -57,14 +55,6 @@ CASES = [
 ]
 
 
-class CutOff(BaseException):
-    """Not an Exception, so that SymPy does not catch it."""
-
-
-def cut_off(*_: object) -> None:
-    raise CutOff
-
-
 def with_mlecourse(case: tuple) -> bool:
     model = getattr(mle.models, case[0])
     found = mle.estimator(model, case[1], of=model.theta[0])
@@ -80,19 +70,8 @@ def with_sympy(case: tuple) -> bool:
 
 def measure(way: str) -> list[tuple[float, bool]]:
     """The CPU time for each estimator, and whether both moments came out in closed form."""
-    signal.signal(signal.SIGPROF, cut_off)
     _ = mle.estimator  # imports are not timed
-    results = []
-    for case in CASES:
-        start = time.process_time()
-        try:
-            signal.setitimer(signal.ITIMER_PROF, CUT_OFF)
-            solved = WAYS[way](case)
-        except (CutOff, Exception):
-            solved = False
-        signal.setitimer(signal.ITIMER_PROF, 0)
-        results.append((time.process_time() - start, solved))
-    return results
+    return [timed(WAYS[way], case) for case in CASES]
 
 
 WAYS = {"mlecourse": with_mlecourse, "sympy.stats": with_sympy}
